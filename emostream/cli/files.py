@@ -1,0 +1,108 @@
+"""Commands that take a file."""
+
+import hashlib
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from emostream.cli import options
+from emostream.cli.options import reading_files, say, settings_from
+from emostream.errors import EmostreamError
+from emostream.records import Post, to_json
+from emostream.sources.batching import Batches
+from emostream.sources.reader import Values, to_feedback, to_post
+
+
+def classify(
+    context: typer.Context,
+    file: Annotated[Path | None, typer.Argument(help="Posts; - for standard input.")] = None,
+    text: Annotated[str | None, typer.Option(help="One post, in place of a file.")] = None,
+    model: options.Model = None,
+    device: options.Device = None,
+    threads: options.Threads = None,
+    text_field: options.Field = None,
+    id_field: options.Field = None,
+    time_field: options.Field = None,
+    lang_field: options.Field = None,
+    author_field: options.Field = None,
+    group_field: options.Field = None,
+) -> None:
+    """Classify a file, and print predictions as JSON Lines in input order."""
+    from emostream.classifier import Classifier
+
+    if (file is None) == (text is None):
+        raise EmostreamError("give either a file or --text")
+    settings = settings_from(context)
+    classifier = Classifier.from_settings(settings)
+    with reading_files(settings) as files:
+        posts = files.read(file, _numbered_post) if file else [_numbered_post({"text": text}, 1)]
+        for batch in Batches(posts, lambda post: len(post.text)):
+            predictions = classifier.classify(batch)
+            if not settings.include_text:
+                for prediction in predictions:
+                    prediction.text = None
+            _print_records(predictions)
+
+
+def send(
+    context: typer.Context,
+    file: options.InputFile,
+    feedback: Annotated[
+        bool, typer.Option("--feedback", help="Send labelled posts to the feedback topic.")
+    ] = False,
+    broker: options.Broker = None,
+    model: options.Model = None,
+    text_field: options.Field = None,
+    id_field: options.Field = None,
+    time_field: options.Field = None,
+    lang_field: options.Field = None,
+    author_field: options.Field = None,
+    group_field: options.Field = None,
+    labels_field: options.Field = None,
+) -> None:
+    """Send a file's posts to the posts topic."""
+    import asyncio
+
+    from emostream.kafka.publisher import Outgoing
+    from emostream.models.bundle import read_manifest
+    from emostream.models.registry import serving_folder
+    from emostream.service.logs import configure_logs
+    from emostream.stream import sending
+
+    settings = settings_from(context)
+    configure_logs(settings.log_level)
+    topic = settings.feedback_topic if feedback else settings.posts_topic
+    valid = read_manifest(serving_folder(settings)).blueprint.labels if feedback else ()
+
+    def convert(values: Values, _: int) -> Outgoing:
+        if not feedback:
+            return sending.post_record(to_post(values), topic)
+        # The text stands in for a missing id, so sending a file twice counts it once.
+        stand_in = hashlib.sha256(to_post(values).text.encode()).hexdigest()[:24]
+        return sending.feedback_record(to_feedback(values, stand_in, valid), topic)
+
+    with reading_files(settings) as files:
+        batches = Batches(files.read(file, convert), lambda record: len(record.value or b""))
+        say(f"sent {asyncio.run(sending.send(settings, topic, iter(batches)))} records to {topic}")
+
+
+def surges(context: typer.Context, file: options.InputFile) -> None:
+    """Run the alert rules over a file of predictions, and print alerts as JSON Lines."""
+    from emostream.monitor.history import replay_file
+
+    with reading_files(settings_from(context)) as files:
+        _print_records(replay_file(files, file))
+
+
+def _numbered_post(values: Values, line: int) -> Post:
+    post = to_post(values)
+    post.id = post.id or str(line)
+    return post
+
+
+def _print_records(records: Iterable[Any]) -> None:
+    sys.stdout.buffer.writelines(to_json(record) + b"\n" for record in records)
+    sys.stdout.buffer.flush()

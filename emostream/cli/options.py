@@ -1,0 +1,45 @@
+"""Flags that several commands share. Each overrides the setting of its name."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from emostream.settings import Settings, load_settings
+from emostream.sources.files import FileReader
+from emostream.sources.reader import RecordReader
+
+Broker = Annotated[str | None, typer.Option(help="Kafka's host:port, or several with commas.")]
+GroupId = Annotated[str | None, typer.Option(help="The consumer group.")]
+Model = Annotated[Path | None, typer.Option(help="A model's folder, in place of the registry's.")]
+RegistryFolder = Annotated[Path | None, typer.Option(help="The folder of model versions.")]
+Device = Annotated[str | None, typer.Option(help="auto, cpu or cuda.")]
+Threads = Annotated[int | None, typer.Option(help="CPU threads to compute with.")]
+HttpHost = Annotated[str | None, typer.Option(help="The address to listen on.")]
+HttpPort = Annotated[int | None, typer.Option(help="The port to listen on; 0 picks a free one.")]
+Field = Annotated[str | None, typer.Option(help="Its column's name, or a JMESPath expression.")]
+InputFile = Annotated[
+    Path, typer.Argument(help="JSON Lines, CSV, TSV or text, maybe gzipped; - for standard input.")
+]
+
+
+def settings_from(context: typer.Context) -> Settings:
+    flags = {name: value for name, value in context.params.items() if name in Settings.model_fields}
+    return load_settings(**flags)
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def reading_files(settings: Settings) -> Iterator[FileReader]:
+    """Bad rows are reported as they come, and make the exit code 1 once the work is done."""
+    files = FileReader(RecordReader(settings), say)
+    yield files
+    if files.failures:
+        say(f"error: {files.failures} bad row(s) were left out")
+        raise typer.Exit(1)

@@ -1,0 +1,55 @@
+"""`emostream models`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from emostream.cli import options
+from emostream.cli.options import say, settings_from
+from emostream.errors import EmostreamError
+
+models = typer.Typer(help="The model registry, which workers follow.", no_args_is_help=True)
+
+
+@models.command("list")
+def list_models(context: typer.Context, registry: options.RegistryFolder = None) -> None:
+    """List the versions, oldest first. A star marks the one that serves."""
+    from emostream.models.bundle import read_manifest
+    from emostream.models.registry import SHIPPED_NAME, Registry
+
+    shelf = Registry(settings_from(context).registry)
+    for version in [SHIPPED_NAME, *shelf.versions()]:
+        mark = "*" if shelf.folder(version) == shelf.serving_folder() else " "
+        try:
+            manifest = read_manifest(shelf.folder(version))
+            about = f"dev macro F1 {100 * manifest.provenance['dev_scores']['macro_f1']:.1f}"
+            note = manifest.version if version == SHIPPED_NAME else shelf.note(version)
+            print(f"{mark} {version:12}  {about}  {note}".rstrip())
+        except EmostreamError as error:
+            print(f"{mark} {version:12}  {error}")
+
+
+@models.command()
+def promote(
+    context: typer.Context,
+    version: Annotated[str, typer.Argument(help="A listed version, or a model's folder to add.")],
+    registry: options.RegistryFolder = None,
+) -> None:
+    """Make a version serve. Running workers swap to it within seconds."""
+    from emostream.models.bundle import Bundle
+    from emostream.models.registry import SHIPPED_NAME, Registry
+
+    shelf = Registry(settings_from(context).registry)
+    if version not in [SHIPPED_NAME, *shelf.versions()] and Path(version).is_dir():
+        version = shelf.add(Bundle.open(Path(version)), "added by hand")
+    shelf.promote(version)
+    say(f"{version} is serving")
+
+
+@models.command()
+def rollback(context: typer.Context, registry: options.RegistryFolder = None) -> None:
+    """Undo the last promotion."""
+    from emostream.models.registry import Registry
+
+    say(f"{Registry(settings_from(context).registry).rollback()} is serving")

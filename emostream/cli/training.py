@@ -1,0 +1,135 @@
+"""Commands that train and score models."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from emostream.cli import options
+from emostream.cli.options import reading_files, say, settings_from
+from emostream.errors import EmostreamError, needs_extra
+from emostream.records import to_json
+from emostream.sources.reader import to_post
+
+TrainFile = Annotated[Path, typer.Option("--train", help="Labelled posts to learn from.")]
+DevFile = Annotated[Path, typer.Option("--dev", help="Labelled posts to choose on.")]
+Encoder = Annotated[str | None, typer.Option(help="A BERT or RoBERTa: hub name or folder.")]
+Changes = Annotated[
+    list[str] | None, typer.Option("--set", help="Change the preset, as in schedule.epochs=2.")
+]
+
+
+def train(
+    context: typer.Context,
+    train_file: TrainFile,
+    dev_file: DevFile,
+    out: Annotated[Path, typer.Option(help="The new model's folder.")],
+    preset: Annotated[
+        str, typer.Option(help="fast, paper, bilstm-glove, bilstm-fasttext, bigru, bert or elm.")
+    ] = "fast",
+    encoder: Encoder = None,
+    vectors: Annotated[
+        str | None, typer.Option(help="Word vectors: a file or gensim name.")
+    ] = None,
+    epochs: Annotated[float | None, typer.Option(help="The most passes over the data.")] = None,
+    changes: Changes = None,
+    grid: Annotated[
+        list[str] | None, typer.Option(help="Try each value, as in hidden=64,128; keep the best.")
+    ] = None,
+    teacher: Annotated[Path | None, typer.Option(help="A model to distil from.")] = None,
+    unlabelled: Annotated[
+        list[Path] | None, typer.Option(help="Posts for the teacher to label; may be repeated.")
+    ] = None,
+    device: options.Device = None,
+    threads: options.Threads = None,
+    text_field: options.Field = None,
+    labels_field: options.Field = None,
+) -> None:
+    """Train one model. Run the same command again to resume it."""
+    with needs_extra("train", "emostream train"):
+        from emostream.classifier import Classifier
+        from emostream.trainer.data import label_set, read_labelled
+        from emostream.trainer.job import Job
+        from emostream.trainer.presets import preset_named, search_grid
+
+    if unlabelled and not teacher:
+        raise EmostreamError("--unlabelled needs --teacher")
+    settings = settings_from(context)
+    shortcuts = {"encoder": encoder, "vectors": vectors, "schedule.epochs": epochs}
+    changes = [f"{k}={v}" for k, v in shortcuts.items() if v is not None] + (changes or [])
+    recipe = preset_named(preset, changes)
+    with reading_files(settings) as files:
+        posts = read_labelled(files, train_file)
+        labels = label_set(posts)
+        dev = read_labelled(files, dev_file, labels.labels)
+        texts = [
+            text
+            for path in unlabelled or []
+            for text in files.read(path, lambda values, _: to_post(values).text)
+        ]
+        tutor = teacher and Classifier.load(
+            teacher, device=settings.device, threads=settings.threads
+        )
+        job = Job(posts, dev, labels, out, settings.device, settings.threads, tutor, texts)
+        manifest = search_grid(recipe, grid or [], job, say).manifest
+        say(f"wrote model {manifest.version} to {out}; on dev: {manifest.provenance['dev_scores']}")
+
+
+def evaluate(
+    context: typer.Context,
+    file: options.InputFile,
+    model: options.Model = None,
+    json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
+    against: Annotated[Path | None, typer.Option(help="Another model, for a paired test.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Save the confusion plot here.")] = None,
+    device: options.Device = None,
+    threads: options.Threads = None,
+    text_field: options.Field = None,
+    labels_field: options.Field = None,
+) -> None:
+    """Score a model on a labelled file."""
+    from emostream.classifier import Classifier
+    from emostream.trainer.data import read_labelled
+    from emostream.trainer.evaluation import evaluate_model
+    from emostream.trainer.printing import print_evaluation
+
+    if plot:
+        with needs_extra("train", "--plot"):
+            from emostream.trainer.plots import save_confusion
+    settings = settings_from(context)
+    classifier = Classifier.from_settings(settings)
+    rival = against and Classifier.load(against, device=settings.device, threads=settings.threads)
+    with reading_files(settings) as files:
+        report = evaluate_model(classifier, read_labelled(files, file, classifier.labels), rival)
+        if json:
+            print(to_json(report).decode())
+        else:
+            print_evaluation(report)
+        if plot:
+            save_confusion(report["confusion"], classifier.labels, plot)
+
+
+def ablate(
+    context: typer.Context,
+    train_file: TrainFile,
+    dev_file: DevFile,
+    test_file: Annotated[Path, typer.Option("--test", help="Labelled posts to report on.")],
+    out: Annotated[Path, typer.Option(help="A folder for the seven models.")],
+    changes: Changes = None,
+    device: options.Device = None,
+    threads: options.Threads = None,
+) -> None:
+    """Rerun the paper's seven-step ablation on a small encoder, and print it as Markdown."""
+    with needs_extra("train", "emostream ablate"):
+        from emostream.trainer.ablation import ablation_table
+        from emostream.trainer.data import label_set, read_labelled
+        from emostream.trainer.job import Job
+
+    settings = settings_from(context)
+    with reading_files(settings) as files:
+        posts = read_labelled(files, train_file)
+        labels = label_set(posts)
+        dev, test = (read_labelled(files, path, labels.labels) for path in (dev_file, test_file))
+        job = Job(posts, dev, labels, out, settings.device, settings.threads)
+        for line in ablation_table(job, test, changes or []):
+            print(line, flush=True)

@@ -1,0 +1,1 @@
+"""What all services share of Kafka: connecting, topics, reading and confirmed writing."""

@@ -1,0 +1,107 @@
+"""Writing to Kafka. `publish` returns only once the broker has confirmed every record."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from typing import Any, NamedTuple
+
+import structlog
+from aiokafka import AIOKafkaProducer, errors
+from aiokafka.partitioner import murmur2
+
+from emostream.errors import EmostreamError
+from emostream.kafka.connection import client_options, is_passing, started
+from emostream.settings import Settings
+
+log = structlog.get_logger()
+_BATCH_BYTES = 512 * 1024
+_TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
+
+
+class Outgoing(NamedTuple):
+    topic: str
+    value: bytes | None
+    key: bytes | None = None
+    headers: Sequence[tuple[str, bytes]] = ()
+    lane: int | None = None
+    """Records of one lane share a partition, and so keep their order. None goes by the key."""
+    smaller: Callable[[], "Outgoing"] | None = None
+    """What to send in its place if the broker finds it too large."""
+
+
+class Publisher:
+    """One batch at a time is in flight for each partition, so a retry cannot reorder records."""
+
+    def __init__(self, producer: Any, patience: float) -> None:
+        self._producer = producer
+        self._patience = patience
+        self._next_lane = 0
+
+    async def publish(self, records: Sequence[Outgoing]) -> None:
+        counts = {t: len(await self._partitions(t)) for t in {record.topic for record in records}}
+        self._next_lane += 1
+        by_partition = defaultdict(list)
+        for record in records:
+            lane = record.lane
+            if lane is None:  # The partition that Kafka's Java client picks for the same key.
+                lane = self._next_lane if record.key is None else murmur2(record.key) & 0x7FFFFFFF
+            by_partition[record.topic, lane % counts[record.topic]].append(record)
+        sends = (self._send_in_order(*place, group) for place, group in by_partition.items())
+        for outcome in await asyncio.gather(*sends, return_exceptions=True):
+            if outcome is not None:
+                raise outcome
+
+    async def _partitions(self, topic: str) -> set[int]:
+        return await self._insist(topic, lambda: self._producer.partitions_for(topic))
+
+    async def _send_in_order(self, topic: str, partition: int, records: list[Outgoing]) -> None:
+        sent, most = 0, len(records)
+        while sent < len(records):
+            batch = self._producer.create_batch()
+            for record in records[sent : sent + most]:
+                headers = list(record.headers)
+                if not batch.append(
+                    timestamp=None, key=record.key, value=record.value, headers=headers
+                ):
+                    break
+            count = batch.record_count()
+            try:
+                await self._insist(topic, lambda b=batch: self._deliver(b, topic, partition))  # type: ignore[misc]
+            except _TOO_LARGE:
+                if count > 1:
+                    most = count // 2
+                    continue
+                if (smaller := records[sent].smaller) is None:
+                    raise EmostreamError(f"a record is too large for the topic {topic}") from None
+                await self.publish([smaller()])
+            sent += count
+
+    async def _deliver(self, batch: Any, topic: str, partition: int) -> None:
+        await (await self._producer.send_batch(batch, topic, partition=partition))
+
+    async def _insist(self, topic: str, attempt: Callable[[], Any]) -> Any:
+        give_up_at = asyncio.get_running_loop().time() + self._patience
+        while True:
+            try:
+                return await attempt()
+            except _TOO_LARGE:
+                raise
+            except (errors.KafkaError, TimeoutError) as error:
+                name = type(error).__name__
+                if not is_passing(error) or asyncio.get_running_loop().time() > give_up_at:
+                    raise EmostreamError(
+                        f"Kafka did not accept a write to {topic}: {name}"
+                    ) from error
+                log.warning("write failed, trying again", topic=topic, error=name)
+                await asyncio.sleep(0.5)
+
+
+@asynccontextmanager
+async def open_publisher(settings: Settings, patience: float = 30) -> AsyncIterator[Publisher]:
+    """`patience` is for how many seconds a write is tried again through an outage."""
+    producer = AIOKafkaProducer(
+        **client_options(settings), acks="all", max_batch_size=_BATCH_BYTES, compression_type="lz4"
+    )
+    async with started(producer, settings):
+        yield Publisher(producer, patience)

@@ -1,0 +1,1 @@
+"""Networks, back ends, ensemble selection and the bundles that hold them."""

@@ -1,0 +1,97 @@
+"""EmoBERTa-X as a pool: texts to windows of tokens, through a back end, and back to posts."""
+
+import ctypes
+import sys
+from dataclasses import dataclass
+from importlib.util import find_spec
+from itertools import chain
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from emostream.arrays import BoolArray, FloatArray, IntArray
+from emostream.errors import needs_extra
+from emostream.labels import NEUTRAL
+from emostream.models.bundle import Blueprint
+from emostream.models.decision import to_probabilities
+from emostream.models.des import ambiguity_coefficient
+from emostream.models.pool import Device, Reading
+from emostream.models.windows import Windows
+from emostream.models.words import WordTable
+from emostream.text.normalizer import Normalizer
+from emostream.text.tokens import Vocabulary
+
+TOKENIZER_FILE = "tokenizer.json"
+
+
+class Backend(Protocol):
+    def logits(self, windows: Windows, chosen: BoolArray) -> FloatArray:
+        """By window, member and output. Only what `chosen` marks is valid."""
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    windows: Windows
+    windows_per_post: IntArray
+
+
+class EncoderPool:
+    def __init__(self, folder: Path, blueprint: Blueprint, device: Device, threads: int) -> None:
+        assert blueprint.architecture is not None
+        self.members = blueprint.architecture.members
+        self._blueprint = blueprint
+        tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
+        self.vocabulary = Vocabulary(tokenizer, framed=blueprint.reach.framed)
+        self._normalizer = Normalizer(blueprint.normalizer, self.vocabulary.rank)
+        self._words = WordTable.load(folder)
+        self._is_neutral = np.array(blueprint.labels + blueprint.fine_labels) == NEUTRAL
+        self.backend: Backend
+        if device == "cuda" or (device == "auto" and has_gpu()):
+            with needs_extra("gpu", "EMOSTREAM_DEVICE=cuda"):
+                from emostream.models.torch_backend import TorchBackend
+
+            self.backend = TorchBackend(folder, blueprint.architecture, "cuda")
+        else:
+            from emostream.models.onnx_backend import OnnxBackend
+
+            self.backend = OnnxBackend(folder, blueprint.architecture, self._words, threads)
+
+    def normalize(self, text: str) -> str:
+        return self._normalizer(text)
+
+    def read(self, normalized: list[str]) -> Reading:
+        reach = self._blueprint.reach
+        posts = [text.split(" ", reach.limit + 1) for text in normalized]
+        split = [self.vocabulary.windows(words, reach.window, reach.limit) for words in posts]
+        windows = Windows.of(list(chain.from_iterable(windows for windows, _ in split)))
+        counts = np.array([len(windows) for windows, _ in split])
+        first_tokens = windows.starts[counts.cumsum() - counts]
+        complexity = np.add.reduceat(self._words.complexity[windows.ids], first_tokens, dtype=float)
+        words = np.minimum([len(words) for words in posts], reach.limit)
+        ambiguity = ambiguity_coefficient(words, complexity)
+        return Reading(words, ambiguity, [cut for _, cut in split], _Inputs(windows, counts))
+
+    def probabilities(self, reading: Reading, chosen: BoolArray) -> FloatArray:
+        """An emotion in any window counts for the post, which is neutral only if all are."""
+        inputs: _Inputs = reading.inputs
+        counts = inputs.windows_per_post
+        logits = self.backend.logits(inputs.windows, chosen.repeat(counts, 0))
+        if len(logits) > len(counts):
+            sign = np.where(self._is_neutral, -1, 1).astype(np.float32)
+            logits = np.maximum.reduceat(logits * sign, counts.cumsum() - counts) * sign
+        return to_probabilities(logits, exclusive=self._blueprint.exclusive)
+
+
+def has_gpu() -> bool:
+    """Asks the driver first, so that a machine without one never imports torch."""
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    if driver.cuInit(0) != 0 or find_spec("torch") is None:
+        return False
+    import torch
+
+    return torch.cuda.is_available()

@@ -1,0 +1,137 @@
+"""The one torch definition of EmoBERTa-X. The ONNX graphs are exported from it.
+
+A `mask` is true at real tokens, or None when a batch has no padding.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from emostream.models.architecture import Architecture
+
+MEMBER_HEADS = 8
+MEMBER_DROPOUT = 0.1
+
+
+def masked_mean(states: Tensor, mask: Tensor | None) -> Tensor:
+    if mask is None:
+        return states.mean(1)
+    return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+
+
+class SelfAttention(nn.Module):
+    """Equation 2: every head's output, side by side, before the projection of equation 3."""
+
+    def __init__(self, width: int, heads: int, head_width: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query_key_value = nn.Linear(width, 3 * heads * head_width)
+
+    def forward(self, states: Tensor, mask: Tensor | None) -> Tensor:
+        query, key, value = (
+            part.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+            for part in self.query_key_value(states).chunk(3, -1)
+        )
+        visible = None if mask is None else mask[:, None, None, :]
+        attended = functional.scaled_dot_product_attention(query, key, value, visible)
+        return attended.transpose(1, 2).flatten(2)
+
+
+class EncoderLayer(nn.Module):
+    """The layer that BERT and RoBERTa have in common."""
+
+    def __init__(self, shape: Architecture, dropout: float) -> None:
+        super().__init__()
+        self.attention = SelfAttention(shape.width, shape.heads, shape.head_width)
+        self.projection = nn.Linear(shape.heads * shape.head_width, shape.width)
+        self.attention_norm = nn.LayerNorm(shape.width, shape.norm_epsilon)
+        self.expand = nn.Linear(shape.width, shape.feed_forward)
+        self.activation = nn.GELU() if shape.activation == "gelu" else nn.ReLU()
+        self.contract = nn.Linear(shape.feed_forward, shape.width)
+        self.output_norm = nn.LayerNorm(shape.width, shape.norm_epsilon)
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, states: Tensor, mask: Tensor | None) -> Tensor:
+        attended = self.projection(self.attention(states, mask))
+        states = self.attention_norm(states + self.dropout(attended))
+        transformed = self.contract(self.activation(self.expand(states)))
+        return self.output_norm(states + self.dropout(transformed))
+
+
+class Trunk(nn.Module):
+    """Word vectors to the states that all members share."""
+
+    def __init__(self, shape: Architecture, dropout: float) -> None:
+        super().__init__()
+        self.positions = nn.Parameter(torch.zeros(shape.positions, shape.width))
+        self.norm = nn.LayerNorm(shape.width, shape.norm_epsilon)
+        self.layers = nn.ModuleList(
+            EncoderLayer(shape, dropout) for _ in range(shape.shared_layers)
+        )
+
+    def forward(self, vectors: Tensor, mask: Tensor | None = None) -> Tensor:
+        states: Tensor = self.norm(vectors + self.positions[: vectors.shape[1]])
+        for layer in self.layers:
+            states = layer(states, mask)
+        return states
+
+
+class Refinement(nn.Module):
+    """CSER: rewrites each token's state in the light of the whole post."""
+
+    def __init__(self, width: int, refined_width: int) -> None:
+        super().__init__()
+        self.token = nn.Linear(width, refined_width)
+        self.context = nn.Linear(width, refined_width, bias=False)
+
+    def forward(self, states: Tensor, post: Tensor) -> Tensor:
+        return functional.relu(self.token(states) + self.context(post)[:, None])
+
+
+class Member(nn.Module):
+    """The rest of the encoder, CSER, attention, dropout, pooling and one logit per label."""
+
+    def __init__(self, shape: Architecture, dropout: float) -> None:
+        super().__init__()
+        width = shape.cser_width or shape.width
+        self.layers = nn.ModuleList(
+            EncoderLayer(shape, dropout) for _ in range(shape.member_layers)
+        )
+        self.refinement = Refinement(shape.width, width) if shape.cser_width else None
+        self.attention = (
+            SelfAttention(width, MEMBER_HEADS, width // MEMBER_HEADS) if shape.attention else None
+        )
+        self.projection = nn.Linear(width, shape.width)
+        self.dropout = nn.Dropout(MEMBER_DROPOUT)
+        self.output = nn.Linear(shape.width, shape.outputs)
+
+    def forward(self, states: Tensor, mask: Tensor | None = None) -> Tensor:
+        for layer in self.layers:
+            states = layer(states, mask)
+        post = masked_mean(states, mask)
+        if self.refinement is not None:
+            states = self.refinement(states, post)
+        if self.attention is not None:
+            states = states + self.attention(states, mask)
+        # The projection is linear, so pooling first gives the same result for one token's cost.
+        return self.output(self.dropout(post + self.projection(masked_mean(states, mask))))
+
+
+class Network(nn.Module):
+    """Word vectors, a trunk and members: the parts that every back end and the trainer expect."""
+
+    def __init__(self, words: nn.Embedding, trunk: nn.Module, members: list[nn.Module]) -> None:
+        super().__init__()
+        self.words = words
+        self.trunk = trunk
+        self.members = nn.ModuleList(members)
+
+    def forward(self, ids: Tensor, mask: Tensor | None, members: list[int]) -> Tensor:
+        """Logits by post, listed member and output."""
+        states = self.trunk(self.words(ids), mask)
+        return torch.stack([self.members[member](states, mask) for member in members], 1)
+
+
+def build_network(shape: Architecture, dropout: float = 0.0) -> Network:
+    members: list[nn.Module] = [Member(shape, dropout) for _ in range(shape.members)]
+    return Network(nn.Embedding(shape.vocabulary, shape.width), Trunk(shape, dropout), members)

@@ -1,0 +1,61 @@
+"""Inference on GPU: torch in half precision."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from emostream.arrays import BoolArray, FloatArray, IntArray
+from emostream.errors import EmostreamError
+from emostream.models.architecture import Architecture
+from emostream.models.network import build_network
+from emostream.models.weights import load_weights
+from emostream.models.windows import Windows
+
+TOKEN_BUDGET = 65_536
+LENGTH_STEP = 16
+"""Launching kernels costs a GPU more than a little padding does, so batches are few and large."""
+
+
+class TorchBackend:
+    def __init__(self, folder: Path, shape: Architecture, device: str) -> None:
+        if device == "cuda" and not torch.cuda.is_available():
+            raise EmostreamError("the device is cuda, but no GPU is usable here; use cpu or auto")
+        self._device = torch.device(device)
+        self._shape = shape
+        precision = torch.float16 if device == "cuda" else torch.float32
+        self.network = load_weights(build_network(shape), folder).to(self._device, precision)
+        self._token_budget = TOKEN_BUDGET
+
+    def logits(self, windows: Windows, chosen: BoolArray) -> FloatArray:
+        """Out of memory, it halves its batches, and keeps them so."""
+        while True:
+            try:
+                return self._logits(windows, chosen)
+            except torch.OutOfMemoryError:
+                if self._token_budget <= self._shape.positions:
+                    raise
+                self._token_budget //= 2
+
+    @torch.inference_mode()
+    def _logits(self, windows: Windows, chosen: BoolArray) -> FloatArray:
+        # Nothing waits for the device until the last line, so it computes one batch while the
+        # next is prepared and copied.
+        logits = torch.zeros((*chosen.shape, self._shape.outputs), device=self._device)
+        for rows, ids in windows.batches(self._token_budget, LENGTH_STEP):
+            ids = ids[:, : self._shape.positions]
+            mask = self._upload(np.arange(ids.shape[1]) < windows.lengths[rows, None])
+            states = self.network.trunk(self.network.words(self._upload(ids)), mask)
+            for member in np.flatnonzero(chosen[rows].any(0)).tolist():
+                wanted = np.flatnonzero(chosen[rows, member])
+                part, posts = self._upload(np.stack([wanted, rows[wanted]]))
+                found = self.network.members[member](states[part], mask[part])
+                logits[posts, member] = found.float()
+        return logits.cpu().numpy()
+
+    def _upload(self, array: IntArray | BoolArray) -> Tensor:
+        tensor = torch.from_numpy(np.ascontiguousarray(array))
+        if self._device.type == "cuda":
+            tensor = tensor.pin_memory()
+        return tensor.to(self._device, non_blocking=True)

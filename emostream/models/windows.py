@@ -1,0 +1,37 @@
+"""Windows of tokens, packed end to end, and the batches that back ends make of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from emostream.arrays import IntArray
+
+
+@dataclass(frozen=True)
+class Windows:
+    ids: IntArray
+    starts: IntArray
+    lengths: IntArray
+
+    @staticmethod
+    def of(rows: list[list[int]]) -> "Windows":
+        lengths = np.fromiter(map(len, rows), np.int64, len(rows))
+        ids = np.fromiter(chain.from_iterable(rows), np.int64, lengths.sum())
+        return Windows(ids, lengths.cumsum() - lengths, lengths)
+
+    def batches(self, token_budget: int, step: int = 1) -> Iterator[tuple[IntArray, IntArray]]:
+        """Row numbers with their ids, sorted by length and within the budget.
+
+        Lengths are rounded up to a multiple of `step`, so a step of 1 pads nothing. Padding
+        holds arbitrary ids, for the caller to mask.
+        """
+        widths = -(-self.lengths // step) * step
+        order = np.argsort(widths, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(widths[order])) + 1):
+            width = int(widths[rows[0]])
+            ids = self.ids.take(self.starts[rows, None] + np.arange(width), mode="clip")
+            size = max(1, token_budget // width)
+            for start in range(0, len(rows), size):
+                yield rows[start : start + size], ids[start : start + size]

@@ -1,0 +1,1 @@
+"""What all long-running commands share: logs, HTTP and stopping."""

@@ -1,0 +1,1 @@
+"""A classifier that follows the registry and the feedback topic while it runs."""

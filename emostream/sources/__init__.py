@@ -1,0 +1,1 @@
+"""Platforms' records and users' files, to posts and feedback."""

@@ -1,0 +1,66 @@
+"""Normalized text to token ids, in windows that the encoder can read."""
+
+from itertools import chain
+
+from tokenizers import Tokenizer
+
+from emostream.text.memo import WordMemo
+
+_SENTENCE_ENDS = (".", "!", "?")
+_MAX_WORD_CHARACTERS = 8192
+
+
+class Vocabulary:
+    """WordPiece and byte-level BPE never merge across a space, so each word is encoded alone."""
+
+    def __init__(self, tokenizer: Tokenizer, *, framed: bool = True) -> None:
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        tokenizer.encode_special_tokens = True  # A typed "[SEP]" is text, not a control token.
+        self.tokenizer = tokenizer
+        frame = tokenizer.encode("").ids if framed else []
+        self._opening, self._closing = frame[:1], frame[1:]
+        self._unknown = [tokenizer.token_to_id("[UNK]") or 0]  # For a text that yields no token.
+        self._ids = WordMemo(self._encode)
+        self._word_start = "Ġ" if tokenizer.token_to_id("Ġthe") is not None else ""
+
+    def _encode(self, word: str) -> tuple[int, ...]:
+        if word.isascii() and word.isalpha() and (known := self.rank(word)) is not None:
+            return (known,)
+        spaced = " " + word[:_MAX_WORD_CHARACTERS]
+        return tuple(self.tokenizer.encode(spaced, add_special_tokens=False).ids)
+
+    def rank(self, word: str) -> int | None:
+        """The id of a word that is one token. Vocabularies list common words first."""
+        place: int | None = self.tokenizer.token_to_id(self._word_start + word)
+        return place
+
+    def windows(self, words: list[str], size: int, limit: int) -> tuple[list[list[int]], bool]:
+        """Windows of at most `size` tokens over the first `limit`, and whether more were left."""
+        pieces = list(map(self._ids.__getitem__, words[: limit + 1]))
+        ids = list(chain.from_iterable(pieces))
+        if len(ids) <= size:
+            return [self._opening + ids + self._closing or self._unknown], len(words) > len(pieces)
+        cuts = _cuts(words, pieces, size, min(len(ids), limit))
+        spans = zip([0, *cuts], cuts, strict=False)
+        windows = [self._opening + ids[start:end] + self._closing for start, end in spans]
+        return windows, len(ids) > limit or len(words) > len(pieces)
+
+
+def _cuts(words: list[str], pieces: list[tuple[int, ...]], size: int, total: int) -> list[int]:
+    """Where windows end: after a sentence if possible, so that "not" stays beside "happy"."""
+    cuts: list[int] = []
+    start = word_end = sentence_end = 0
+    for word, piece in zip(words, pieces, strict=False):
+        while min(word_end + len(piece), total) - start > size:
+            if sentence_end > start + size // 3:
+                start = sentence_end
+            else:
+                start = word_end if word_end > start else start + size
+            cuts.append(start)
+        word_end += len(piece)
+        if word_end >= total:
+            break
+        if word.endswith(_SENTENCE_ENDS):
+            sentence_end = word_end
+    return [*cuts, total]

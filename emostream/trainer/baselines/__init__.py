@@ -1,0 +1,1 @@
+"""The models that EmoBERTa-X is compared with."""

@@ -1,0 +1,1 @@
+"""The scheduled cycle: gather, retrain, compare, report, and promote only a better model."""

@@ -1,0 +1,54 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from emostream import Classifier
+from emostream.models.bundle import SHIPPED
+from tests.support.servers import Kafka, MissingProgram, Redis
+from tests.support.site import Site
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def required(make):
+    """A missing program skips the test on a developer's machine, and fails it in CI."""
+    try:
+        return make()
+    except MissingProgram as missing:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(missing))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_user_settings(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("EMOSTREAM_")]:
+            patch.delenv(name)
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    with required(lambda: Kafka(tmp_path_factory.mktemp("kafka"))) as node:
+        yield node
+
+
+@pytest.fixture
+def redis(tmp_path_factory):
+    with required(lambda: Redis(tmp_path_factory.mktemp("redis"))) as server:
+        yield server
+
+
+@pytest.fixture
+def site(kafka, tmp_path):
+    with Site(kafka.address, tmp_path) as made:
+        yield made
+
+
+@pytest.fixture
+def classifier():
+    return Classifier.load(SHIPPED, device="cpu", threads=1)
