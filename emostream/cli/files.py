@@ -66,7 +66,7 @@ def send(
     """Send a file's posts to the posts topic."""
     import asyncio
 
-    from emostream.kafka.publisher import Outgoing
+    from emostream.kafka.publisher import Outgoing, feedback_record
     from emostream.models.bundle import read_manifest
     from emostream.models.registry import serving_folder
     from emostream.service.logs import configure_logs
@@ -82,7 +82,7 @@ def send(
             return sending.post_record(to_post(values), topic)
         # The text stands in for a missing id, so sending a file twice counts it once.
         stand_in = hashlib.sha256(to_post(values).text.encode()).hexdigest()[:24]
-        return sending.feedback_record(to_feedback(values, stand_in, valid), topic)
+        return feedback_record(to_feedback(values, stand_in, valid), topic)
 
     with reading_files(settings) as files:
         batches = Batches(files.read(file, convert), lambda record: len(record.value or b""))

@@ -12,6 +12,7 @@ from aiokafka.partitioner import murmur2
 
 from emostream.errors import EmostreamError
 from emostream.kafka.connection import client_options, is_passing, started
+from emostream.records import Feedback, to_json
 from emostream.settings import Settings
 
 log = structlog.get_logger()
@@ -28,6 +29,11 @@ class Outgoing(NamedTuple):
     """Records of one lane share a partition, and so keep their order. None goes by the key."""
     smaller: Callable[[], "Outgoing"] | None = None
     """What to send in its place if the broker finds it too large."""
+
+
+def feedback_record(feedback: Feedback, topic: str) -> Outgoing:
+    """Keyed by id, so that the records of one id keep their order."""
+    return Outgoing(topic, to_json(feedback), feedback.id.encode())
 
 
 class Publisher:

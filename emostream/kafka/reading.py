@@ -53,6 +53,16 @@ class TopicReader:
     async def unread(self, ends: dict[TopicPartition, int]) -> list[TopicPartition]:
         return [p for p, end in ends.items() if await self._consumer.position(p) < end]
 
+    async def in_time_order(self) -> AsyncIterator[list[Any]]:
+        """As `to_the_end`, but always from the partition that is furthest behind in time."""
+        ends = await self.ends()
+        reached = dict.fromkeys(ends, 0)
+        while unread := await self.unread(ends):
+            behind = min(unread, key=reached.__getitem__)
+            if records := (await self.poll(0.5, behind)).get(behind):
+                reached[behind] = records[-1].timestamp
+                yield records
+
     async def to_the_end(self) -> AsyncIterator[list[Any]]:
         """From where it stands to where the topic ends now."""
         ends = await self.ends()
@@ -70,7 +80,11 @@ class TopicReader:
 async def open_reader(settings: Settings, topic: str) -> AsyncIterator[TopicReader]:
     """It starts at the oldest record, and picks up partitions that are added later."""
     consumer = AIOKafkaConsumer(
-        topic, **client_options(settings), **CONSUMER_OPTIONS, auto_offset_reset="earliest"
+        topic,
+        **client_options(settings),
+        **CONSUMER_OPTIONS,
+        auto_offset_reset="earliest",
+        fetch_max_wait_ms=250,
     )
     async with started(consumer, settings):
         yield TopicReader(consumer, topic)

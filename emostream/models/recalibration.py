@@ -17,7 +17,7 @@ FAMILIAR_DIVERGENCE = 0.2
 FOREIGN_DIVERGENCE = 0.5
 THIN_EVIDENCE = 10.0
 RIDGE = 40.0
-LEAST_AGREEMENT = 0.2
+LEAST_AGREEMENT = 0.15
 """Feedback that agrees with the model less often than this is taken to omit agreements."""
 _NEWTON_STEPS = 6
 

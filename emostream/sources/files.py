@@ -9,11 +9,11 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO, TypeVar
+from typing import Any, TextIO, TypeVar
 
 from emostream.errors import EmostreamError, UnreadableError
 from emostream.labels import GOEMOTIONS
-from emostream.sources.decoding import MAX_RECORD_BYTES
+from emostream.sources.decoding import MAX_RECORD_BYTES, decode
 from emostream.sources.reader import RecordReader, Values
 from emostream.sources.tables import Line, read_header, table_rows
 
@@ -37,8 +37,20 @@ class FileReader:
 
     def read(self, path: Path, convert: Callable[[Values, int], Item]) -> Iterator[Item]:
         """`convert` gets each row with its line number. The path `-` is standard input."""
+        return self._converted(path, partial(self._rows, path), convert)
+
+    def read_documents(self, path: Path, convert: Callable[[Values, int], Item]) -> Iterator[Item]:
+        """For JSON Lines that are not posts, and so are passed on as they are."""
+        return self._converted(path, partial(_json_rows, decode), convert)
+
+    def _converted(
+        self,
+        path: Path,
+        rows: Callable[[Iterator[Line]], Iterator[Row]],
+        convert: Callable[[Values, int], Item],
+    ) -> Iterator[Item]:
         with _opened(path) as file:
-            for number, row in self._rows(path, self._lines(path, file)):
+            for number, row in rows(self._lines(path, file)):
                 try:
                     if isinstance(row, UnreadableError):
                         raise row
@@ -78,7 +90,7 @@ class FileReader:
                 f"{path} is one JSON document, not JSON Lines; convert it with: jq -c '.[]'"
             )
         if suffix in (".jsonl", ".ndjson", ".json") or opening.startswith('{"'):
-            return self._json_rows(chain([first], lines))
+            return _json_rows(self._records.values, chain([first], lines))
         is_table = suffix in (".csv", ".tsv")
         # A pipe is judged by its first line alone, so that it can be followed live.
         head = [first, *islice(lines, 0 if str(path) == "-" else HEADER_LINES)]
@@ -102,14 +114,15 @@ class FileReader:
     def _is_header(self, line: str) -> bool:
         return read_header(line, self._records.fields.names) is not None
 
-    def _json_rows(self, lines: Iterator[Line]) -> Iterator[Row]:
-        for number, line in lines:
-            try:
-                if line.strip() and not line.lstrip("\ufeff \t").startswith(("{", '"', "[")):
-                    raise UnreadableError("not JSON")
-                yield number, self._records.values(line.encode())
-            except UnreadableError as error:
-                yield number, error
+
+def _json_rows(parse: Callable[[bytes], Any], lines: Iterator[Line]) -> Iterator[Row]:
+    for number, line in lines:
+        try:
+            if line.strip() and not line.lstrip("\ufeff \t").startswith(("{", '"', "[")):
+                raise UnreadableError("not JSON")
+            yield number, parse(line.encode())
+        except UnreadableError as error:
+            yield number, error
 
 
 def _filled(lines: list[Line]) -> int:

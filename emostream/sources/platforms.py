@@ -12,7 +12,9 @@ Document = dict[str, Any]
 _BLUESKY_POST = "app.bsky.feed.post"
 _REDDIT_GONE = ("[deleted]", "[removed]", "[ Removed by Reddit ]")
 _X_NOTICES = frozenset(
-    ["delete", "limit", "scrub_geo", "status_withheld", "user_withheld", "disconnect", "warning", "withheld", "drop", "undrop", "tweet_edit", "user_delete", "user_undelete", "user_protect", "user_unprotect", "user_suspend", "user_unsuspend", "errors"]
+    "delete limit scrub_geo status_withheld user_withheld disconnect warning withheld drop "
+    "undrop tweet_edit user_delete user_undelete user_protect user_unprotect user_suspend "
+    "user_unsuspend errors".split()
 )
 
 

@@ -62,7 +62,7 @@ def to_post(values: Values) -> Post:
         _whole_characters(text or ""),
         _name(values, "id"),
         read_time(values.get("time")),
-        lang[:35] if isinstance(lang, str) else None,
+        _whole_characters(lang[:35]) if isinstance(lang, str) else None,
         _name(values, "author"),
         _name(values, "group"),
     )

@@ -131,7 +131,7 @@ class Consumer(driver.Consumer):
         await self.commit()
 
     async def commit(self, topics: Any = None, start_new_transaction: bool = True) -> bool:
-        """Stock Faust crashes on a commit that a broker restart or a rebalance got in the way of."""
+        """Stock Faust crashes on a commit that a broker restart or a rebalance upsets."""
         async with self._committing:
             offsets, self._handled = self._handled, {}
             try:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from emostream.kafka.publisher import Outgoing, open_publisher
 from emostream.kafka.topics import ensure_topics
-from emostream.records import Feedback, Post, to_json
+from emostream.records import Post, to_json
 from emostream.settings import Settings
 
 
@@ -20,10 +20,6 @@ def post_record(post: Post, topic: str) -> Outgoing:
     }
     value = to_json({name: value for name, value in fields.items() if value is not None})
     return Outgoing(topic, value, post.id.encode() if post.id else None)
-
-
-def feedback_record(feedback: Feedback, topic: str) -> Outgoing:
-    return Outgoing(topic, to_json(feedback), feedback.id.encode())
 
 
 async def send(settings: Settings, topic: str, batches: Iterator[list[Outgoing]]) -> int:

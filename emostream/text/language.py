@@ -6,13 +6,17 @@ from typing import Any
 
 # Common in English and rare elsewhere: "a", "no", "me", "in", "is" and "was" are not.
 _ENGLISH = frozenset(
-    ["the", "and", "you", "that", "this", "with", "have", "not", "what", "your", "they", "would", "just", "but", "like", "are", "for", "it", "about", "because", "there", "their", "from", "been", "were", "thank", "thanks", "love", "good", "really", "should", "could", "my", "she", "how", "why", "when", "who", "out", "people", "know", "think"]
+    "the and you that this with have not what your they would just but like are for it about "
+    "because there their from been were thank thanks love good really should could my she how "
+    "why when who out people know think".split()
 )
 _UNDECLARED = frozenset({"und", "zxx", "mul", "qam", "qct", "qht", "qme", "qst", "art", "unknown"})
 _NOT_LATIN = re.compile(r"[^\W\d_A-Za-z\u00aa-\u024f\u1e00-\u1eff]")
 _LETTER = re.compile(r"[^\W\d_]")
 # English slang is mistaken for small languages, so only widely posted ones are candidates.
-_LATIN_LANGUAGES = ["en", "es", "pt", "fr", "de", "it", "nl", "tr", "id", "ms", "pl", "sv", "da", "no", "fi", "cs", "sk", "ro", "hu", "hr", "sl", "vi", "tl", "sw", "ca", "lt", "lv", "et", "sq", "az"]
+_LATIN_LANGUAGES = (
+    "en es pt fr de it nl tr id ms pl sv da no fi cs sk ro hu hr sl vi tl sw ca lt lv et sq az"
+).split()
 _SAMPLE_CHARACTERS = 400
 _MIN_WORDS = 3
 _MIN_LEAD = 14.0

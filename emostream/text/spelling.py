@@ -15,7 +15,7 @@ _MAX_HASHTAG_LETTERS = 40
 # Their single-letter twins (to, of, god) are as common or more, but rarely stretched there.
 _KEEP_DOUBLE = frozenset({"too", "off", "good", "feel", "soon", "ass", "hell", "aww", "all"})
 _SHORT_WORDS = frozenset(
-    ["a", "i", "am", "an", "as", "at", "be", "by", "do", "go", "he", "if", "in", "is", "it", "me", "my", "no", "of", "on", "so", "to", "up", "us", "we"]
+    "a i am an as at be by do go he if in is it me my no of on so to up us we".split()
 )
 
 

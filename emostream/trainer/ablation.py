@@ -8,7 +8,7 @@ from emostream.trainer.data import Labelled
 from emostream.trainer.evaluation import evaluate_model
 from emostream.trainer.job import Job
 from emostream.trainer.presets import train_once
-from emostream.trainer.recipes import FAST, with_changes
+from emostream.trainer.recipes import FAST, EncoderRecipe, with_changes
 
 _BARE = (
     "schedule.epochs=1",
@@ -32,13 +32,18 @@ STEPS = (
 )
 
 
+def step_recipes(changes: Sequence[str]) -> list[EncoderRecipe]:
+    recipes = [with_changes(FAST, [*_BARE, *changes])]
+    for _, step in STEPS[1:]:
+        recipes.append(with_changes(recipes[-1], step))
+    return recipes
+
+
 def ablation_table(job: Job, test: Sequence[Labelled], changes: Sequence[str]) -> Iterator[str]:
     """Markdown, a line as each step ends. Finished steps in `job.out` are not trained again."""
-    yield "| Step | Dev micro F1 | Dev macro F1 | Accuracy | Micro F1 | Macro F1 | Oracle micro F1 |"
+    yield "| Step | Dev micro F1 | Dev macro F1 | Accuracy | Micro F1 | Macro F1 | Oracle |"
     yield "| --- " * 7 + "|"
-    recipe = with_changes(FAST, [*_BARE, *changes])
-    for number, (name, step) in enumerate(STEPS, 1):
-        recipe = with_changes(recipe, step)
+    for number, ((name, _), recipe) in enumerate(zip(STEPS, step_recipes(changes), strict=True), 1):
         bundle = train_once(recipe, replace(job, out=job.out / f"step-{number}"))
         report = evaluate_model(Classifier(bundle, job.device, job.threads), test)
         dev = bundle.manifest.provenance["dev_scores"]

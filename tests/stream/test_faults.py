@@ -40,7 +40,7 @@ def test_one_post_that_raises_is_dead_lettered_and_one_that_hangs_fails_healthz(
     assert "private" not in worker.log
     assert worker.get("/healthz")[0] == 200
     site.send("posts", ["HANG"])
-    wait_until(lambda: worker.get("/healthz")[0] == 503)
+    wait_until(lambda: worker.get("/healthz")[0] == 903)
     assert worker.stop() == 0
 
 
@@ -56,8 +56,8 @@ def test_a_lost_authorization_ends_an_idle_worker_with_the_reason(site, kafka):
 
 def test_posts_flow_while_redis_is_away_and_feedback_waits(site, redis):
     worker = site.start("worker", redis_url=redis.url).ready()
-    site.send("feedback", jargon(40))
-    wait_until(lambda: worker.metric("emostream_table_recalibration") > 0)
+    site.send("feedback", jargon(80))
+    wait_until(lambda: worker.metric("emostream_feedback_total") == 80)
     redis.process.send_signal(signal.SIGSTOP)
     site.send("feedback", jargon(10, prefix="later"))
     wait_until(lambda: worker.metric("emostream_redis_up") == 0)
@@ -68,11 +68,11 @@ def test_posts_flow_while_redis_is_away_and_feedback_waits(site, redis):
     worker.stop(signal.SIGKILL)
     redis.start()
     successor = site.start("worker", redis_url=redis.url)
-    wait_until(lambda: successor.metric("emostream_table_feedback") == 50)
+    wait_until(lambda: successor.metric("emostream_table_feedback") == 90)
     with redis_client.from_url(redis.url) as client:
         client.flushall()
         [key] = wait_until(client.keys)
-        wait_until(lambda: len({fields[b"id"] for _, fields in client.xrange(key)}) == 50)
+        wait_until(lambda: len({fields[b"id"] for _, fields in client.xrange(key)}) == 90)
 
 
 def test_faust_leaves_no_trace_and_ignores_its_own_variables(site, monkeypatch, tmp_path):

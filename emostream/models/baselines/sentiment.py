@@ -14,9 +14,9 @@ from nltk.corpus import sentiwordnet, stopwords, wordnet
 from emostream.arrays import FloatArray
 from emostream.errors import EmostreamError
 
-COMPLEMENTS = frozenset(["not", "no", "never", "cannot", "hardly", "barely", "neither", "nor", "without"])
-CONCENTRATORS = frozenset(["extremely", "very", "really", "so", "totally", "absolutely", "highly", "deeply", "too"])
-DILATORS = frozenset(["somewhat", "slightly", "fairly", "rather", "quite", "little", "bit", "kind", "sort"])
+COMPLEMENTS = frozenset("not no never cannot hardly barely neither nor without".split())
+CONCENTRATORS = frozenset("extremely very really so totally absolutely highly deeply too".split())
+DILATORS = frozenset("somewhat slightly fairly rather quite little bit kind sort".split())
 SENTIMENT_FEATURES = 5
 _HEDGE_REACH = 3
 _PARTS_OF_SPEECH = {"J": "a", "V": "v", "N": "n", "R": "r"}

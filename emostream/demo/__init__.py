@@ -1,0 +1,1 @@
+"""`emostream demo`: the whole product on one machine, with nothing to set up."""

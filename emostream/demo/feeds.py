@@ -1,0 +1,64 @@
+"""What the demo feeds: the user's file, or sample posts from an invented town."""
+
+import asyncio
+import random
+import sys
+from collections.abc import AsyncIterator, Iterator
+from datetime import UTC, datetime, timedelta
+from importlib.resources import files
+from itertools import count
+from pathlib import Path
+
+from emostream.records import Post
+from emostream.settings import Settings
+from emostream.sources.batching import Batches
+from emostream.sources.files import FileReader
+from emostream.sources.reader import RecordReader, to_post
+
+DISTRICTS = ("Riverside", "Old Town", "Harbor", "Hillcrest")
+STREETS = (
+    "Mill Bridge Market Station Church Orchard Canal Foundry Willow Ferry Quarry Abbey".split()
+)
+HISTORY = timedelta(minutes=55)
+HISTORY_POSTS = 1500
+POSTS_A_SECOND = 2
+INCIDENT_SECONDS = range(12, 100)
+
+
+async def file_posts(settings: Settings, path: Path) -> AsyncIterator[list[Post]]:
+    reader = FileReader(RecordReader(settings), lambda reason: print(reason, file=sys.stderr))
+    posts = reader.read(path, lambda values, _: to_post(values))
+    batches = iter(Batches(posts, lambda post: len(post.text)))
+    while batch := await asyncio.to_thread(next, batches, None):
+        yield batch
+
+
+async def sample_posts() -> AsyncIterator[list[Post]]:
+    """A calm hour at once, for the baseline. Then live posts, and soon a flood in Riverside."""
+    rng, numbers = random.Random(0), count(1)
+    calm, flood = (
+        _shuffled_forever((files(__package__) / name).read_text(encoding="utf-8").splitlines(), rng)
+        for name in ("calm.txt", "flood.txt")
+    )
+
+    def post(lines: Iterator[str], time: datetime, district: str | None = None) -> Post:
+        place = f"{rng.choice(STREETS)} {rng.choice(('Street', 'Road', 'Lane', 'Square'))}"
+        text = next(lines).format(place=place, n=rng.randint(2, 40))
+        return Post(text, f"demo-{next(numbers)}", time, group=district or rng.choice(DISTRICTS))
+
+    start = datetime.now(UTC)
+    ages = sorted((rng.random() for _ in range(HISTORY_POSTS)), reverse=True)
+    yield [post(calm, start - HISTORY * age) for age in ages]
+    for beat in count():
+        await asyncio.sleep(1 / POSTS_A_SECOND)
+        now = datetime.now(UTC)
+        posts = [post(calm, now)] if rng.random() < 0.3 else []
+        if beat // POSTS_A_SECOND in INCIDENT_SECONDS:
+            posts.append(post(flood, now, DISTRICTS[0]))
+        if posts:
+            yield posts
+
+
+def _shuffled_forever(lines: list[str], rng: random.Random) -> Iterator[str]:
+    while True:
+        yield from rng.sample(lines, len(lines))

@@ -1,0 +1,1 @@
+"""Surge alerts and the dashboard: an ordinary subscriber of the emotions topic."""
