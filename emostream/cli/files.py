@@ -3,7 +3,6 @@
 import hashlib
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -18,7 +17,7 @@ from emostream.sources.reader import Values, to_feedback, to_post
 
 def classify(
     context: typer.Context,
-    file: Annotated[Path | None, typer.Argument(help="Posts; - for standard input.")] = None,
+    file: options.OptionalFile = None,
     text: Annotated[str | None, typer.Option(help="One post, in place of a file.")] = None,
     model: options.Model = None,
     device: options.Device = None,
@@ -49,7 +48,10 @@ def classify(
 
 def send(
     context: typer.Context,
-    file: options.InputFile,
+    file: options.OptionalFile = None,
+    samples: Annotated[
+        bool, typer.Option("--samples", help="Send the demo's posts, until stopped.")
+    ] = False,
     feedback: Annotated[
         bool, typer.Option("--feedback", help="Send labelled posts to the feedback topic.")
     ] = False,
@@ -66,15 +68,22 @@ def send(
     """Send a file's posts to the posts topic."""
     import asyncio
 
+    from emostream.demo.samples import sample_posts
     from emostream.kafka.publisher import Outgoing, feedback_record
     from emostream.models.bundle import read_manifest
     from emostream.models.registry import serving_folder
+    from emostream.service.lifecycle import run_service
     from emostream.service.logs import configure_logs
     from emostream.stream import sending
 
     settings = settings_from(context)
     configure_logs(settings.log_level)
     topic = settings.feedback_topic if feedback else settings.posts_topic
+    if samples and not (file or feedback):
+        batches = ([sending.post_record(post, topic) for post in posts] for posts in sample_posts())
+        run_service(sending.send(settings, topic, batches))
+    if file is None or samples:
+        raise EmostreamError("give either a file or --samples")
     valid = read_manifest(serving_folder(settings)).blueprint.labels if feedback else ()
 
     def convert(values: Values, _: int) -> Outgoing:
@@ -85,8 +94,8 @@ def send(
         return feedback_record(to_feedback(values, stand_in, valid), topic)
 
     with reading_files(settings) as files:
-        batches = Batches(files.read(file, convert), lambda record: len(record.value or b""))
-        say(f"sent {asyncio.run(sending.send(settings, topic, iter(batches)))} records to {topic}")
+        records = Batches(files.read(file, convert), lambda record: len(record.value or b""))
+        say(f"sent {asyncio.run(sending.send(settings, topic, iter(records)))} records to {topic}")
 
 
 def surges(context: typer.Context, file: options.InputFile) -> None:

@@ -21,9 +21,9 @@ Threads = Annotated[int | None, typer.Option(help="CPU threads to compute with."
 HttpHost = Annotated[str | None, typer.Option(help="The address to listen on.")]
 HttpPort = Annotated[int | None, typer.Option(help="The port to listen on; 0 picks a free one.")]
 Field = Annotated[str | None, typer.Option(help="Its column's name, or a JMESPath expression.")]
-InputFile = Annotated[
-    Path, typer.Argument(help="JSON Lines, CSV, TSV or text, maybe gzipped; - for standard input.")
-]
+_FILE_HELP = "JSON Lines, CSV, TSV or text, maybe gzipped; - for standard input."
+InputFile = Annotated[Path, typer.Argument(help=_FILE_HELP)]
+OptionalFile = Annotated[Path | None, typer.Argument(help=_FILE_HELP)]
 
 
 def settings_from(context: typer.Context) -> Settings:

@@ -67,8 +67,10 @@ def train(
             for path in unlabelled or []
             for text in files.read(path, lambda values, _: to_post(values).text)
         ]
-        tutor = teacher and Classifier.load(
-            teacher, device=settings.device, threads=settings.threads
+        tutor = (
+            Classifier.load(teacher, device=settings.device, threads=settings.threads)
+            if teacher
+            else None
         )
         job = Job(posts, dev, labels, out, settings.device, settings.threads, tutor, texts)
         manifest = search_grid(recipe, grid or [], job, say).manifest
@@ -98,7 +100,11 @@ def evaluate(
             from emostream.trainer.plots import save_confusion
     settings = settings_from(context)
     classifier = Classifier.from_settings(settings)
-    rival = against and Classifier.load(against, device=settings.device, threads=settings.threads)
+    rival = (
+        Classifier.load(against, device=settings.device, threads=settings.threads)
+        if against
+        else None
+    )
     with reading_files(settings) as files:
         report = evaluate_model(classifier, read_labelled(files, file, classifier.labels), rival)
         if json:

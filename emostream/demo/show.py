@@ -4,8 +4,10 @@ So there is no child process that could outlive Ctrl-C or a kill.
 """
 
 import asyncio
-from collections.abc import AsyncIterator
+import sys
+from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +15,16 @@ import orjson
 from rich.console import Console
 from rich.text import Text
 
-from emostream.demo.feeds import HISTORY_POSTS, file_posts, sample_posts
+from emostream.demo.samples import HISTORY_POSTS, sample_posts
 from emostream.kafka.publisher import open_publisher
 from emostream.kafka.reading import open_reader
 from emostream.monitor.dashboard import run_dashboard
 from emostream.records import Post
 from emostream.service.lifecycle import run_together
 from emostream.settings import Settings
+from emostream.sources.batching import Batches
+from emostream.sources.files import FileReader
+from emostream.sources.reader import RecordReader, to_post
 from emostream.stream.embedded import embedded_broker
 from emostream.stream.sending import post_record
 from emostream.stream.worker import run_worker
@@ -29,8 +34,9 @@ _STYLES = {"anger": "red", "fear": "magenta", "joy": "yellow", "sadness": "blue"
 
 
 async def run_demo(settings: Settings, file: Path | None) -> None:
-    posts = file_posts(settings, file) if file else sample_posts()
-    first = await anext(posts, [])  # A bad file fails before anything starts.
+    batches = _file_posts(settings, file) if file else sample_posts()
+    # A bad file fails before anything starts.
+    batches = chain([await asyncio.to_thread(next, batches, None) or []], batches)
     with embedded_broker() as broker:
         # None of the user's cluster, Redis, registry or webhook may be touched by a demo.
         kept = ("model", "device", "threads", "http_host", "http_port", "dashboard_token")
@@ -43,10 +49,16 @@ async def run_demo(settings: Settings, file: Path | None) -> None:
         await run_together(
             run_worker(own.model_copy(update={"http_host": "127.0.0.1", "http_port": 0})),
             run_dashboard(own, show.announce),
-            show.feed(first, posts),
+            show.feed(batches),
             show.print_predictions(quiet_for=0 if file else HISTORY_POSTS - 12),
             show.print_alerts(),
         )
+
+
+def _file_posts(settings: Settings, path: Path) -> Iterator[list[Post]]:
+    reader = FileReader(RecordReader(settings), lambda reason: print(reason, file=sys.stderr))
+    posts = reader.read(path, lambda values, _: to_post(values))
+    return iter(Batches(posts, lambda post: len(post.text)))
 
 
 class _Show:
@@ -68,12 +80,12 @@ class _Show:
         )
         self._is_ready.set()
 
-    async def feed(self, batch: list[Post], posts: AsyncIterator[list[Post]]) -> None:
+    async def feed(self, batches: Iterator[list[Post]]) -> None:
         """It waits for the worker, because this broker drops what it has no room for."""
         await self._is_ready.wait()
         sent = 0
         async with open_publisher(self._settings) as publisher:
-            while batch:
+            while batch := await asyncio.to_thread(next, batches, None):
                 for start in range(0, len(batch), _IN_FLIGHT):
                     while sent - self._answered > _IN_FLIGHT:
                         await asyncio.sleep(0.05)
@@ -82,7 +94,6 @@ class _Show:
                         [post_record(p, self._settings.posts_topic) for p in part]
                     )
                     sent += len(part)
-                batch = await anext(posts, [])
         await asyncio.Future()  # The page stays up.
 
     async def print_predictions(self, quiet_for: int) -> None:

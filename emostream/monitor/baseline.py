@@ -15,12 +15,16 @@ FLOOD_VOLUME = 3.0
 FLOOD_RISES = (2.0, 8.0)
 """A disaster brings a flood of neutral news that dilutes every share, so a smaller rise counts."""
 BASELINE_HALF_LIFE = 12 * 3600
+LEAST_BASELINE_POSTS = 1500
+"""A quiet stream's baseline reaches further back than the half-life, to hold this many."""
 WARM_UP_POSTS = 50
 LEAST_POSTS = 5
 LEAST_SHARE_RISE = 1.5
 NEW_NORMAL_SECONDS = 12 * 3600
 SLOWEST_SURGE_SECONDS = 3 * 3600
 """A rise that takes longer than this to show is a drift, and joins the baseline."""
+WEEKS_PER_FALSE_ALERT = 80
+"""For each emotion, overall; the groups together get a budget of the same order."""
 _WEEK = 7 * 24 * 3600
 
 
@@ -49,8 +53,9 @@ class _Emotion:
         self.has_surged = False
 
     def weigh(
-        self, now: float, posts: int, count: int, rises: tuple[float, float], bar: float
+        self, now: float, posts: int, count: int, rises: tuple[float, float], patience_posts: float
     ) -> Excess | None:
+        """There should be at most one false alert in `patience_posts`."""
         if not self.posts:
             self.since = now - TICK_SECONDS
         self.observed += count
@@ -58,6 +63,8 @@ class _Emotion:
         if self.usual_posts >= WARM_UP_POSTS and (count or any(self.evidence)):
             # The high end of what the share may be, so that a thin baseline raises no alert.
             share = min((self.usual + math.sqrt(self.usual) + 1.5) / self.usual_posts, 0.95)
+            # By chance, evidence reaches log(n) about once in n of the emotion's posts.
+            bar = math.log(max(share * patience_posts, 1000))
             slow, sharp = (
                 min(
                     so_far + count * math.log(rise) - posts * math.log1p(share * (rise - 1)),
@@ -71,8 +78,10 @@ class _Emotion:
             if count and is_large and is_sure and now - self.since < NEW_NORMAL_SECONDS:
                 self.has_surged = True
                 return Excess(self.since, self.observed, self.posts * self.usual / self.usual_posts)
-        patience = NEW_NORMAL_SECONDS if self.has_surged else SLOWEST_SURGE_SECONDS
-        is_new_normal = now - self.since >= patience
+        longest = NEW_NORMAL_SECONDS if self.has_surged else SLOWEST_SURGE_SECONDS
+        # If the evidence needs more posts than the baseline has, the baseline is what is in doubt.
+        is_outweighed = not self.has_surged and 2 * self.posts > self.usual_posts
+        is_new_normal = is_outweighed or now - self.since >= longest
         if is_new_normal or not any(self.evidence):
             if is_new_normal or not self.has_surged:  # An incident is no part of the usual.
                 self.usual += self.observed
@@ -115,16 +124,19 @@ class Baseline:
         is_flood = self._present_rate.add(posts, elapsed) > FLOOD_VOLUME * rate
         rises = FLOOD_RISES if is_flood else RISES
         fade = 0.5 ** (elapsed / BASELINE_HALF_LIFE)
-        # By chance, evidence reaches log(n) about once in n tries: so ask for a week of tries.
-        bar = math.log(min(max(rate * _WEEK, 1000), _WEEK / TICK_SECONDS) * rivals)
+        # A busy stream can afford a margin on top, which costs it only seconds.
+        margin = min(1 + 20 * rate, 20)
+        patience_posts = (
+            min(max(rate * _WEEK, 5000), _WEEK) * WEEKS_PER_FALSE_ALERT * margin * rivals
+        )
         for name in counts.keys() - self._emotions.keys():
             self._emotions[name] = _Emotion(self._posts)
         surging = {}
         for name, emotion in self._emotions.items():
-            if emotion.usual_posts * fade > 4 * WARM_UP_POSTS:  # A quiet group keeps what it knows.
+            if emotion.usual_posts * fade > LEAST_BASELINE_POSTS:
                 emotion.usual *= fade
                 emotion.usual_posts *= fade
-            if excess := emotion.weigh(now, posts, counts.get(name, 0), rises, bar):
+            if excess := emotion.weigh(now, posts, counts.get(name, 0), rises, patience_posts):
                 surging[name] = excess
         self._posts = self._posts * fade + posts
         return surging

@@ -17,13 +17,13 @@ log = structlog.get_logger()
 GRACE_SECONDS = 4.5
 
 
-def run_service(service: Coroutine[Any, Any, None]) -> NoReturn:
+def run_service(service: Coroutine[Any, Any, object]) -> NoReturn:
     """SIGTERM and SIGINT cancel `service`, which then has `GRACE_SECONDS` to tidy up."""
     uvloop.run(_supervise(service))
     raise AssertionError("unreachable")
 
 
-async def _supervise(service: Coroutine[Any, Any, None]) -> None:
+async def _supervise(service: Coroutine[Any, Any, object]) -> None:
     task = asyncio.create_task(service)
 
     def stop() -> None:

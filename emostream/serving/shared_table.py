@@ -53,7 +53,8 @@ class SharedTable:
             pipeline = self._client.pipeline(transaction=False)
             for entry in entries[start : start + _PAGE]:
                 pipeline.xadd(self._key, {"id": entry.id, "entry": entry.pack()}, maxlen=CAPACITY)
-            await pipeline.expire(self._key, _EXPIRY_SECONDS).execute()
+            pipeline.expire(self._key, _EXPIRY_SECONDS)
+            await pipeline.execute()
 
     async def news(self) -> list[Entry]:
         """Some of what was appended since the last call; empty once there is no more."""

@@ -155,7 +155,7 @@ def _data_set_rows(
 
 @contextmanager
 def _opened(path: Path) -> Iterator[TextIO]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    opener: Callable[..., Any] = gzip.open if path.suffix.lower() == ".gz" else open
     source = sys.stdin.fileno() if str(path) == "-" else path
     try:
         with opener(source, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:

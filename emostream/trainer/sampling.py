@@ -17,7 +17,7 @@ def balanced_weights(truth: BoolArray, power: float) -> FloatArray:
 
     1 makes all labels equally common, and 0 switches it off. The mean weight is 1.
     """
-    rarity = np.maximum(truth.sum(0), 1) ** -power
+    rarity = np.maximum(truth.sum(0), 1.0) ** -power
     weights: FloatArray = np.maximum((truth * rarity).max(1), rarity.min())
     return weights / weights.mean()
 

@@ -33,7 +33,7 @@ def fit_table(
     correct = decide(opinions, thresholds) == truth[:, None]
     overall = np.tile(correct.mean(0), (len(regions), 1, 1))
     competence = des.competence(buckets, correct, everyone, overall, PRIOR_POSTS)
-    meta = np.ones(opinions.shape[1])
+    meta: FloatArray = np.ones(opinions.shape[1])
     if selection.meta_weights and len(truth) > 1:
         meta = fit_meta_weights(opinions, truth)
     weights = des.member_weights(competence, meta, selection)[buckets]

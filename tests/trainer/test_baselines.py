@@ -21,7 +21,9 @@ def vectors(tmp_path_factory):
     """Stand-in vectors in each format that users have."""
     folder = tmp_path_factory.mktemp("vectors")
     posts = [post.text.lower().split()[:-1] for post in labelled(400, 0)]
-    model = FastText(posts, vector_size=24, min_count=1, bucket=2000, epochs=30, sg=1, workers=1)
+    model = FastText(
+        posts, vector_size=24, min_count=1, bucket=2000, epochs=30, sample=0, sg=1, workers=1
+    )
     save_facebook_model(model, str(folder / "fasttext.bin"))
     model.wv.save_word2vec_format(folder / "glove.txt.gz", write_header=False)
     model.wv.save_word2vec_format(folder / "fasttext.vec")

@@ -87,5 +87,5 @@ def _machine(frog: FloatArray, inputs: FloatArray, targets: FloatArray, recipe: 
     weights[-SENTIMENT_FEATURES:] *= 10 ** (2 * sentiment_scale - 1)
     weights /= inputs.std(0)[:, None] + 1e-3  # Standardizes the features, as the next line does.
     biases = 10 ** (2 * bias_scale - 1) * rng.normal(size=hidden) - inputs.mean(0) @ weights
-    layer = (np.ascontiguousarray(part, np.float32) for part in (weights, biases))
-    return Elm.solve(*layer, inputs, targets, 10 ** (6 * ridge - 6))  # type: ignore[call-arg]
+    weights, biases = (np.ascontiguousarray(part, np.float32) for part in (weights, biases))
+    return Elm.solve(weights, biases, inputs, targets, 10 ** (6 * ridge - 6))

@@ -1,19 +1,13 @@
-"""What the demo feeds: the user's file, or sample posts from an invented town."""
+"""Sample posts from an invented town."""
 
-import asyncio
 import random
-import sys
-from collections.abc import AsyncIterator, Iterator
+import time
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from importlib.resources import files
 from itertools import count
-from pathlib import Path
 
 from emostream.records import Post
-from emostream.settings import Settings
-from emostream.sources.batching import Batches
-from emostream.sources.files import FileReader
-from emostream.sources.reader import RecordReader, to_post
 
 DISTRICTS = ("Riverside", "Old Town", "Harbor", "Hillcrest")
 STREETS = (
@@ -25,15 +19,7 @@ POSTS_A_SECOND = 2
 INCIDENT_SECONDS = range(12, 100)
 
 
-async def file_posts(settings: Settings, path: Path) -> AsyncIterator[list[Post]]:
-    reader = FileReader(RecordReader(settings), lambda reason: print(reason, file=sys.stderr))
-    posts = reader.read(path, lambda values, _: to_post(values))
-    batches = iter(Batches(posts, lambda post: len(post.text)))
-    while batch := await asyncio.to_thread(next, batches, None):
-        yield batch
-
-
-async def sample_posts() -> AsyncIterator[list[Post]]:
+def sample_posts() -> Iterator[list[Post]]:
     """A calm hour at once, for the baseline. Then live posts, and soon a flood in Riverside."""
     rng, numbers = random.Random(0), count(1)
     calm, flood = (
@@ -41,16 +27,16 @@ async def sample_posts() -> AsyncIterator[list[Post]]:
         for name in ("calm.txt", "flood.txt")
     )
 
-    def post(lines: Iterator[str], time: datetime, district: str | None = None) -> Post:
+    def post(lines: Iterator[str], at: datetime, district: str | None = None) -> Post:
         place = f"{rng.choice(STREETS)} {rng.choice(('Street', 'Road', 'Lane', 'Square'))}"
         text = next(lines).format(place=place, n=rng.randint(2, 40))
-        return Post(text, f"demo-{next(numbers)}", time, group=district or rng.choice(DISTRICTS))
+        return Post(text, f"demo-{next(numbers)}", at, group=district or rng.choice(DISTRICTS))
 
     start = datetime.now(UTC)
     ages = sorted((rng.random() for _ in range(HISTORY_POSTS)), reverse=True)
     yield [post(calm, start - HISTORY * age) for age in ages]
     for beat in count():
-        await asyncio.sleep(1 / POSTS_A_SECOND)
+        time.sleep(1 / POSTS_A_SECOND)
         now = datetime.now(UTC)
         posts = [post(calm, now)] if rng.random() < 0.3 else []
         if beat // POSTS_A_SECOND in INCIDENT_SECONDS:

@@ -1,0 +1,135 @@
+"""Latency, start-up, idling, scaling and memory of workers on a real broker."""
+
+import json
+import time
+from statistics import median
+
+import numpy as np
+import psutil
+
+from benchmarks.common import (
+    GOEMOTIONS_TEST,
+    arguments,
+    cpu_seconds,
+    labelled,
+    machine,
+    new_site,
+    peak_megabytes,
+    percent,
+    row,
+    servers,
+    table,
+    texts_of,
+)
+from emostream import Classifier
+from emostream.trainer.evaluation import scores
+from tests.support.posts import jargon
+from tests.support.servers import wait_until
+from tests.support.site import emostream
+
+
+def numbered(texts, count):
+    return [{"id": str(n), "text": texts[n % len(texts)]} for n in range(count)]
+
+
+def start_workers(site, count):
+    workers = [site.start("worker") for _ in range(count)]
+    wait_until(lambda: all(w.get("/metrics")[1].count('.posts"') == 4 // count for w in workers))
+    return workers
+
+
+def drain_rate(kafka, redis, texts, count):
+    """Posts a second of wall time, and the share of the machine that was not the workers'."""
+    with new_site(kafka, redis_url=redis.url) as site:
+        workers = start_workers(site, count)
+        site.send("posts", numbered(texts, 60_000 * count), site.producer(**{"linger.ms": 100}))
+
+        def reading():
+            done = sum(worker.metric("emostream_posts_total") for worker in workers)
+            return np.array([done, time.monotonic(), sum(map(cpu_seconds, workers))])
+
+        before = reading()
+        time.sleep(10)
+        posts, seconds, busy = reading() - before
+        return posts / seconds, busy / seconds / count
+
+
+def delays(site, texts, per_second, seconds):
+    """From just before `produce` until a consumer has the prediction, in milliseconds."""
+    output, producer = site.subscribe("emotions"), site.producer(**{"linger.ms": 0})
+    output.everything()
+    total, sent_at, found, start = int(per_second * seconds), [], [], time.monotonic()
+    while len(found) < total:
+        while len(sent_at) < min(total, (time.monotonic() - start) * per_second):
+            post = {"id": len(sent_at), "text": texts[len(sent_at) % len(texts)]}
+            sent_at.append(time.monotonic())
+            producer.produce(site.topics["posts"], json.dumps(post), str(post["id"]))
+        fresh = output.poll(0.002)
+        found += [time.monotonic() - sent_at[int(record.key())] for record in fresh]
+    return 1000 * np.array(found)
+
+
+def agreement(site, workers, path):
+    posts = labelled(path)
+    site.run("send", path)
+    streamed = {p["id"]: p["labels"] for p in site.subscribe("emotions").count(len(posts))}
+    direct = [json.loads(line) for line in emostream("classify", path).stdout.split("\n")[:-1]]
+    same = sum(streamed[prediction["id"]] == prediction["labels"] for prediction in direct)
+    classifier = Classifier.load()
+    said = np.array([[x in streamed[p["id"]] for x in classifier.labels] for p in direct])
+    found = scores(classifier.label_matrix([post.labels for post in posts]), said)
+    f1 = f"micro F1 {percent(found['micro_f1'])}, macro F1 {percent(found['macro_f1'])}"
+    row("GoEmotions test through two workers", f"{same:,} of {len(posts):,} as `classify`; {f1}")
+    waits = []
+    for count, lesson in enumerate(jargon(20), 1):
+        start = time.monotonic()
+        site.send("feedback", [lesson])
+        wait_until(lambda n=count: all(w.metric("emostream_table_feedback") == n for w in workers))
+        waits.append(time.monotonic() - start)
+    row("Feedback reaches both workers", f"{max(waits):.1f} s at worst, of 20")
+
+
+def main():
+    options = arguments(__doc__, backlog=1_000_000)
+    texts = texts_of(options.data / GOEMOTIONS_TEST)
+    table(machine(), "Measured")
+    starts = []
+    for _ in range(5):
+        start = time.monotonic()
+        emostream("classify", "--text", "so scared rn")
+        starts.append(time.monotonic() - start)
+    row("`classify --text`, start to answer", f"{median(starts):.2f} s")
+    with servers() as (kafka, redis):
+        with new_site(kafka, redis_url=redis.url) as site:
+            agreement(site, start_workers(site, 2), options.data / GOEMOTIONS_TEST)
+        (one, one_busy), (two, two_busy) = (drain_rate(kafka, redis, texts, n) for n in (1, 2))
+        row("One worker, wall time", f"{one:,.0f} posts/s, using {one_busy:.0%} of a core")
+        row("Two workers, wall time", f"{two:,.0f} posts/s ({two / one:.2f}×), {two_busy:.0%} each")
+        with new_site(kafka, redis_url=redis.url) as site:
+            [worker] = start_workers(site, 1)
+            delays(site, texts, 500, 3)
+            loaded, lone = delays(site, texts, one / 2, 15), delays(site, texts, 3, 20)
+            for name, found in ((f"{one / 2:,.0f} posts/s", loaded), ("a lone post", lone)):
+                middle, worst = np.percentile(found, [50, 99])
+                row(f"Produce to output, {name}", f"median {middle:.0f} ms, 99th {worst:.0f} ms")
+            before = cpu_seconds(worker)
+            time.sleep(20)
+            row("An idle worker", f"{(cpu_seconds(worker) - before) / 20:.1%} of a core")
+        with new_site(kafka, partitions=8, redis_url=redis.url) as site:
+            site.send(
+                "posts", numbered(texts, options.backlog), site.producer(**{"linger.ms": 100})
+            )
+            worker = site.start("worker").ready()
+            sizes = []
+            while worker.metric("emostream_posts_total") < options.backlog / 10:
+                time.sleep(2)
+                sizes.append(psutil.Process(worker.process.pid).memory_info().rss / 1e6)
+            backlog = f"Memory, over the first tenth of a backlog of {options.backlog:,}"
+            row(backlog, f"peak {peak_megabytes(worker):.0f} MB; {sizes[1]:.0f} to {sizes[-1]:.0f}")
+            start = time.monotonic()
+            worker.stop()
+            row("SIGTERM under that load", f"{time.monotonic() - start:.1f} s")
+
+
+if __name__ == "__main__":
+    main()

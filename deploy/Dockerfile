@@ -1,0 +1,29 @@
+# From the repository's root:
+#   docker build -f deploy/Dockerfile --target cpu -t emostream:cpu .
+#   docker build -f deploy/Dockerfile --target full -t emostream:full .
+FROM python:3.12-slim AS build
+WORKDIR /source
+COPY . .
+RUN python -m venv /opt/venv \
+    && /opt/venv/bin/pip install --no-cache-dir -c deploy/constraints.txt .
+
+# torch's wheels bring their own CUDA libraries, so the host needs only the driver.
+FROM build AS build-full
+RUN /opt/venv/bin/pip install --no-cache-dir -c deploy/constraints.txt '.[gpu,train]' \
+    && scripts/fetch-lexicons /opt/venv
+
+FROM python:3.12-slim AS runtime
+RUN useradd --uid 10001 --home-dir /var/lib/emostream --create-home emostream
+ENV PATH=/opt/venv/bin:$PATH EMOSTREAM_REGISTRY=/var/lib/emostream/registry
+USER 10001
+WORKDIR /var/lib/emostream
+ENTRYPOINT ["emostream"]
+CMD ["worker"]
+
+# The GPU worker and the trainer.
+FROM runtime AS full
+COPY --from=build-full /opt/venv /opt/venv
+
+# The CPU worker and the dashboard: no torch.
+FROM runtime AS cpu
+COPY --from=build /opt/venv /opt/venv
