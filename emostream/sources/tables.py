@@ -1,6 +1,7 @@
 """CSV and TSV as spreadsheets save them and people type them."""
 
 import csv
+import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from emostream.sources.reader import Values
 
 Line = tuple[int, str]
 DELIMITERS = "\t,;|"
+_PROSE = re.compile(r", |[.!?]$")
 csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
 
 
@@ -22,7 +24,26 @@ class Header:
     columns: dict[str, int]
 
 
-def read_header(line: str, chosen: dict[str, str]) -> Header | None:
+def is_blank(line: str) -> bool:
+    return not line.strip(" \t\r\n,;")
+
+
+def find_header(
+    head: list[Line], chosen: dict[str, str], is_table: bool
+) -> tuple[int, Header] | None:
+    """Its place among the first lines. A title can be a lone word such as "Comment", so a line
+    that names two known columns goes first. `is_table` is whether the file's name says so."""
+    headers = [(at, h) for at, (_, line) in enumerate(head) if (h := _read_header(line, chosen))]
+    # Unless the name says otherwise, "Call me, text, anything!" is a post.
+    plain = [(at, h) for at, h in headers if not _PROSE.search(head[at][1])]
+    candidates = [
+        *((at, h) for at, h in headers if len(h.columns) > 1),
+        *(headers if is_table else ((at, h) for at, h in plain if at == 0 and h.width > 1)),
+    ]
+    return candidates[0] if candidates else None
+
+
+def _read_header(line: str, chosen: dict[str, str]) -> Header | None:
     """The header that `line` is, if it names a text column. `chosen` is the user's own names."""
     for delimiter in sorted(DELIMITERS, key=line.count, reverse=True):
         names = next(csv.reader([line[:20_000]], delimiter=delimiter, skipinitialspace=True), [])
@@ -54,7 +75,10 @@ def table_rows(
             if header.columns["text"] >= len(cells):
                 yield number, UnreadableError("the row ends before its text column")
             else:
-                yield number, {f: cells[at] for f, at in header.columns.items() if at < len(cells)}
+                yield (
+                    number,
+                    {f: cells[at].strip() for f, at in header.columns.items() if at < len(cells)},
+                )
 
 
 def _records(

@@ -36,6 +36,7 @@ def read(path, content, convert=None, **fields):
         ("a.csv", 'sep=;\nID; Tweet Text ;\n1;so scared, help;\n2;"she said ""run""";'),
         ("a.tsv", 'Body\tId\nso scared, help\t1\nshe said "run"\t2\n'),
         ("export", CLEAN),
+        ("a.txt", "Posts\n" + CLEAN.replace("id,text", "id, text")),
         ("a.txt", '{"id":1,"text":"so scared, help"}\n\n{"id":2,"text":"she said \\"run\\""}'),
     ],
 )
@@ -43,7 +44,7 @@ def test_a_file_as_people_save_it(tmp_path, name, content):
     assert read(tmp_path / name, content) == (WANTED, [])
 
 
-CELLS = st.text(st.sampled_from('ab ,;"\n|é😱'), min_size=1).map(lambda text: f"x{text}")
+CELLS = st.text(st.sampled_from('ab ,;"\n|é😱'), min_size=1).map(lambda text: f"x{text}x")
 
 
 @given(st.lists(CELLS, min_size=1, max_size=6), st.sampled_from(",;\t"))
@@ -66,7 +67,9 @@ def test_a_single_column_needs_no_quotes(tmp_path):
     ("name", "content", "labels"),
     [
         ("a.tsv", '"Oh no\t14,25\tabcdefg\n', ["fear", "sadness"]),
+        ("a.csv", '"Oh, no","14,25",abcdefg\n', ["fear", "sadness"]),
         ("a.txt", "i feel low;sadness\n", ["sadness"]),
+        ("a.txt", '"i feel low"; Sadness;\n;;\n', ["sadness"]),
         ("a.csv", "text,Emotion\nhi,\"['Fear', 'joy']\"\n", ["fear", "joy"]),
     ],
 )
