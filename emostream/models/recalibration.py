@@ -76,8 +76,9 @@ def recalibrate(
     if not strength:
         return Recalibration.none(thresholds)
     unsent = _unsent_agreements(scores[:, :labels], predicted, truth, weights)
-    scores = np.concatenate([scores, scores])
-    truth, weights = np.concatenate([truth, predicted]), np.concatenate([weights, unsent])
+    if unsent.any():
+        scores = np.concatenate([scores, scores])
+        truth, weights = np.concatenate([truth, predicted]), np.concatenate([weights, unsent])
     layer = _fit_layer(logit(scores), truth, weights)
     fitted = Recalibration(1.0, thresholds, layer).apply(scores)[:, :labels]
     positives = weights @ truth
