@@ -77,8 +77,10 @@ class Normalizer:
         shell = _SHELL.fullmatch(word)
         if shell and self._settings.slang and shell[2].lower() in slang.RULES:
             return None
-        if word.isascii() and word.isalpha() and word not in feelings():
-            return self._term(word)
+        letters = word.rstrip(".,!?")
+        is_plain = letters.isascii() and letters.isalpha() and len(word) - len(letters) <= 3
+        if is_plain and letters not in feelings():
+            return self._term(letters) + word[len(letters) :]
         word = _ENTITY.sub(lambda entity: html.unescape(entity[0]), word)
         word = unicodedata.normalize("NFKC", _INVISIBLE.sub("", word).translate(_STRAIGHT_QUOTES))
         word = _MENTION.sub(f" {MENTION} ", _LINK.sub(" ", word))

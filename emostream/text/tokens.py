@@ -3,6 +3,7 @@
 from itertools import chain
 
 from tokenizers import Tokenizer
+from tokenizers.models import WordPiece
 
 from emostream.text.memo import WordMemo
 
@@ -22,11 +23,19 @@ class Vocabulary:
         self._opening, self._closing = frame[:1], frame[1:]
         self._unknown = [tokenizer.token_to_id("[UNK]") or 0]  # For a text that yields no token.
         self._ids = WordMemo(self._encode)
+        self._is_uncased_word_piece = isinstance(tokenizer.model, WordPiece) and (
+            tokenizer.encode("The").ids == tokenizer.encode("the").ids
+        )
         self._word_start = "Ġ" if tokenizer.token_to_id("Ġthe") is not None else ""
 
     def _encode(self, word: str) -> tuple[int, ...]:
-        if word.isascii() and word.isalpha() and (known := self.rank(word)) is not None:
-            return (known,)
+        # Most new words are one token, or one with a mark after it. A look-up is quicker.
+        if word.isascii():
+            word = word.lower() if self._is_uncased_word_piece else word
+            if word.isalpha() and (known := self.rank(word)) is not None:
+                return (known,)
+            if self._is_uncased_word_piece and word[:-1].isalpha() and word[-1] in ".,!?":
+                return self._ids[word[:-1]] + self._ids[word[-1]]
         spaced = " " + word[:_MAX_WORD_CHARACTERS]
         return tuple(self.tokenizer.encode(spaced, add_special_tokens=False).ids)
 

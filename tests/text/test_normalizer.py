@@ -94,7 +94,12 @@ def test_a_huge_text_comes_back(unit):
     assert len(normalize(text)) < 20 * len(text)
 
 
-@given(st.lists(st.sampled_from(["not", "happy.", "unbelievably", "x" * 90, "?" * 40]), min_size=1))
+@given(
+    st.lists(
+        st.sampled_from(["Not", "happy.", "Zyx!", "É,", "unbelievably", "x" * 90, "?" * 40]),
+        min_size=1,
+    )
+)
 def test_windows_hold_every_token_once_in_order(words):
     windows, truncated = VOCABULARY.windows(words, 16, 100)
     whole = VOCABULARY.tokenizer.encode(" ".join(words), add_special_tokens=False).ids
