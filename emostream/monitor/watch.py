@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
@@ -20,7 +21,7 @@ from emostream.records import Alert
 
 REPLAYED_POSTS = 300_000
 HISTORY_SECONDS = 7 * 24 * 3600
-_HOLD_SECONDS = 2.0
+_BACKLOG_HOLD_SECONDS = 20
 _LIVE_WITHIN_SECONDS = 60
 _PRUNE_SECONDS = 600
 
@@ -35,8 +36,8 @@ class Watch:
         self.last_arrival: float | None = None
         """The newest Kafka timestamp, which unlike a post's own time survives a replay."""
         self._latest_time = 0.0
-        self._arrived_at = self._old_arrived_at = time.monotonic()
-        self._held_before = 0
+        self._arrivals = deque([0], _BACKLOG_HOLD_SECONDS)  # Posts in each of the last seconds.
+        self._is_backlog = False
         self._is_silence_told = False
 
     @property
@@ -45,13 +46,10 @@ class Watch:
         latest = self._rules.clock.now or self._latest_time
         if not latest:
             return time.time()
-        if time.time() - latest < HISTORY_SECONDS and self._is_live:
+        is_replay = abs((self.last_arrival or 0) - self._latest_time) > 3600
+        if not is_replay:
             return max(time.time(), latest)
         return max(latest, self._latest_time) if self._sorter else latest
-
-    @property
-    def _is_live(self) -> bool:
-        return abs((self.last_arrival or 0) - self._latest_time) < 3600
 
     @property
     def is_silent(self) -> bool:
@@ -78,18 +76,12 @@ class Watch:
         """All that must happen even when no post comes."""
         pruned_at = time.monotonic()
         while True:
-            await asyncio.sleep(_HOLD_SECONDS / 2)
+            await asyncio.sleep(1)
             self._store.tidy()
             if self.is_catching_up:
                 continue
+            self._release()
             now = time.monotonic()
-            # A backlog arrives a partition at a time, so old posts wait until it pauses.
-            if now - self._arrived_at > _HOLD_SECONDS:
-                self._judge(0)
-                self._raise(self._rules.close_tick())
-            elif now - self._old_arrived_at > _HOLD_SECONDS:
-                self._judge(max(0, len(self._sorter) - self._held_before))
-            self._held_before = len(self._sorter)
             self._check_silence()
             if now - pruned_at > _PRUNE_SECONDS:
                 self._store.prune_counts(self.now - HISTORY_SECONDS)
@@ -113,9 +105,21 @@ class Watch:
             rows.append((sighting, shown_at, prediction["labels"], record.value))
         if rows:
             self._store.add(rows)
-            self._arrived_at = time.monotonic()
-            if 2 * sum(now - row[1] > _LIVE_WITHIN_SECONDS for row in rows) > len(rows):
-                self._old_arrived_at = self._arrived_at
+            self._arrivals[-1] += len(rows)
+            self._is_backlog = 2 * sum(now - row[1] > _LIVE_WITHIN_SECONDS for row in rows) > len(
+                rows
+            )
+
+    def _release(self) -> None:
+        """Posts wait a second to be sorted. A backlog comes a partition at a time, so its posts
+        wait longer, or until it pauses."""
+        arrivals = list(self._arrivals)
+        self._arrivals.append(0)
+        if any(arrivals[-2:]):
+            self._judge(sum(arrivals) if self._is_backlog else arrivals[-1])
+        else:
+            self._judge(0)
+            self._raise(self._rules.close_tick())
 
     def _judge(self, keep: int) -> None:
         for sighting in self._sorter.release(keep):

@@ -72,8 +72,8 @@ Recipe = EncoderRecipe | RecurrentRecipe | ElmRecipe
 
 FAST = EncoderRecipe(
     encoder="sentence-transformers/all-MiniLM-L6-v2",
-    cut=Cut(layers=3, cser_width=64),
-    narrowing=Narrowing(heads=6, feed_forward=768),
+    cut=Cut(layers=4, cser_width=64),
+    narrowing=Narrowing(heads=4, feed_forward=512),
     schedule=Schedule(3, 3e-4, 1e-3, batch_size=64, augmentation=0.1),
 )
 PAPER = EncoderRecipe(

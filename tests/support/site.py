@@ -195,6 +195,19 @@ class Site:
         self._subscribers.append(Subscriber(self.broker, self.topics[topic]))
         return self._subscribers[-1]
 
+    def uncommitted(self):
+        """How many records of the posts topic lie past the group's offsets."""
+        consumer = Consumer(
+            {"bootstrap.servers": self.broker, "group.id": self.settings["group_id"]}
+        )
+        listed = consumer.list_topics(self.topics["posts"], 30).topics[self.topics["posts"]]
+        places = consumer.committed(
+            [TopicPartition(listed.topic, n) for n in listed.partitions], 30
+        )
+        behind = sum(consumer.get_watermark_offsets(p, 30)[1] - max(p.offset, 0) for p in places)
+        consumer.close()
+        return behind
+
     def allow(self, resource, operation, allowed=True):
         """Grants the user `limited` an operation on this site's topics or group, or revokes it."""
         rule = (

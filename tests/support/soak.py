@@ -155,6 +155,8 @@ class Soak:
             )
 
         wait_until(is_complete, 300, "every record")
+        # A killed worker's count of skips dies with it, so skips are shown by what is committed.
+        wait_until(lambda: self._all_running() and not self.site.uncommitted(), what="commits")
         held = sum(lesson is not None for lesson in self.feedback.values())
         wait_until(lambda: {w.metric("emostream_table_feedback") for w in self.workers} == {held})
         self._output.everything()
