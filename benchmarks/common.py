@@ -63,7 +63,8 @@ def cpu_seconds(service):
 
 def peak_megabytes(service):
     status = Path(f"/proc/{service.process.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1000
+    found = re.search(r"VmHWM:\s+(\d+)", status)  # A process that has just ended has none.
+    return int(found[1]) / 1000 if found else 0
 
 
 def machine():

@@ -1,7 +1,8 @@
-"""One retraining cycle on CovidEmo, end to end, while a worker is under load."""
+"""Retraining cycles, end to end, while a worker is under load."""
 
 import random
 import time
+from dataclasses import asdict
 
 from benchmarks.common import (
     GOEMOTIONS_TEST,
@@ -18,19 +19,20 @@ from benchmarks.common import (
 from benchmarks.feedback import EMOTIONS, macro_f1
 from emostream import Classifier
 from emostream.models.registry import Registry
+from emostream.trainer.data import Labelled
 from tests.support.servers import wait_until
 
 FEEDBACK = 1000
+CRISIS = "crisislex/sandy_hurricane.csv"
 
 
-def run_cycle(site, tweets, labels, traffic):
-    pairs = enumerate(zip(tweets, labels, strict=True))
-    site.send("feedback", [{"id": f"f{n}", "text": t.text, "labels": x} for n, (t, x) in pairs])
+def run_cycle(site, taught, traffic):
+    site.send("feedback", [{"id": f"f{n}", **asdict(post)} for n, post in enumerate(taught)])
     worker = site.start("worker").ready()
     posts = [{"id": str(number), "text": text} for number, text in enumerate(traffic)]
     sent = len(posts) - 3000
     site.send("posts", posts[:sent])
-    start, trainer, memory = time.monotonic(), site.start("trainer", "--once", threads=2), 0
+    start, trainer, memory = time.monotonic(), site.start("trainer", "--once"), 0
     while trainer.process.poll() is None:
         memory = max(memory, peak_megabytes(trainer))
         site.send("posts", posts[sent : (sent := sent + 3)])
@@ -48,31 +50,39 @@ def run_cycle(site, tweets, labels, traffic):
     row("Drift", f"{report['drift']['drifted']}: {report['drift']['effect_sizes']}")
     row("Time and memory", f"{minutes:.1f} min, {memory / 1000:.1f} GB")
     row("Posts lost", len({p["id"] for p in posts} - {p["id"] for p in output}))
-    return serving
+
+
+def compare(site, taught, unseen):
+    serving = Classifier.load(Registry(site.settings["registry"]).serving_folder())
+    recalibrated = Classifier.load()
+    recalibrated.learn([post.text for post in taught], [post.labels for post in taught])
+    models = {"shipped": Classifier.load(), "shipped and recalibrated": recalibrated}
+    if serving.version != recalibrated.version:
+        models["promoted"] = serving
+    for name, model in models.items():
+        score = percent(macro_f1(model, unseen, None, EMOTIONS))
+        row(f"Macro F1 on {len(unseen):,} other posts, {name}", score)
 
 
 def main():
     data = arguments(__doc__).data
-    tweets = labelled(data / "covidemo/dev.csv")
-    taught, unseen = tweets[:FEEDBACK], tweets[FEEDBACK:]
-    labels = [tweet.labels for tweet in taught]
+    tweets, carer = labelled(data / "covidemo/dev.csv"), labelled(data / "carer/val.txt")
+    crisis, familiar = (texts_of(data / name) for name in (CRISIS, GOEMOTIONS_TEST))
+    labels = [tweet.labels for tweet in tweets[:FEEDBACK]]
+    shuffled = zip(tweets, random.Random(0).sample(labels, FEEDBACK), strict=False)
+    runs = {
+        "CovidEmo": (tweets[:FEEDBACK], tweets[FEEDBACK:], crisis, "elm,bigru"),
+        "CARER": (carer, labelled(data / "carer/test.txt"), crisis, "none"),
+        "CovidEmo, shuffled": ([Labelled(t.text, x) for t, x in shuffled], [], familiar, "none"),
+    }
     with servers() as (kafka, redis):
-        settings = {"redis_url": redis.url, "base_data": data / "goemotions"}
-        table("True labels, CrisisLex traffic", "")
-        with new_site(kafka, **settings) as site:
-            promoted = run_cycle(
-                site, taught, labels, texts_of(data / "crisislex/sandy_hurricane.csv")
-            )
-        recalibrated = Classifier.load()
-        recalibrated.learn([tweet.text for tweet in taught], labels)
-        models = {"shipped": Classifier.load(), "recalibrated": recalibrated, "serving": promoted}
-        for name, model in models.items():
-            score = percent(macro_f1(model, unseen, None, EMOTIONS))
-            row(f"Macro F1 on the other {len(unseen)} tweets, {name}", score)
-        table("Shuffled labels, GoEmotions test as traffic", "")
-        with new_site(kafka, baselines="none", **settings) as site:
-            shuffled = random.Random(0).sample(labels, len(labels))
-            run_cycle(site, taught, shuffled, texts_of(data / GOEMOTIONS_TEST))
+        for name, (taught, unseen, traffic, baselines) in runs.items():
+            table(f"{name}: {len(taught):,} posts of feedback", "")
+            settings = {"base_data": data / "goemotions", "baselines": baselines}
+            with new_site(kafka, redis_url=redis.url, **settings) as site:
+                run_cycle(site, taught, traffic)
+                if unseen:
+                    compare(site, taught, unseen)
 
 
 if __name__ == "__main__":

@@ -14,9 +14,11 @@ MEMBER_DROPOUT = 0.1
 
 
 def masked_mean(states: Tensor, mask: Tensor | None) -> Tensor:
+    """Over the tokens, which are the last dimension but one."""
     if mask is None:
-        return states.mean(1)
-    return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+        return states.mean(-2)
+    real = mask.view(len(mask), *[1] * (states.dim() - 3), -1, 1)
+    return (states * (real / real.sum(-2, keepdim=True)).to(states.dtype)).sum(-2)
 
 
 class SelfAttention(nn.Module):
@@ -28,13 +30,30 @@ class SelfAttention(nn.Module):
         self.query_key_value = nn.Linear(width, 3 * heads * head_width)
 
     def forward(self, states: Tensor, mask: Tensor | None) -> Tensor:
-        query, key, value = (
-            part.unflatten(-1, (self.heads, -1)).transpose(1, 2)
-            for part in self.query_key_value(states).chunk(3, -1)
-        )
-        visible = None if mask is None else mask[:, None, None, :]
-        attended = functional.scaled_dot_product_attention(query, key, value, visible)
+        query, key, value = self._by_head(states)
+        if torch.compiler.is_exporting():  # Spelled out, it exports with half the transposes.
+            attended = _attention(query, key, mask) @ value
+        else:
+            visible = None if mask is None else mask[:, None, None, :]
+            attended = functional.scaled_dot_product_attention(query, key, value, visible)
         return attended.transpose(1, 2).flatten(2)
+
+    def pooled(self, states: Tensor, mask: Tensor | None) -> Tensor:
+        """The masked mean of `forward`. Pooling the attention first saves its product with V."""
+        query, key, value = self._by_head(states)
+        received = masked_mean(_attention(query, key, mask), mask)
+        return (received[:, :, None].to(value.dtype) @ value).flatten(1)
+
+    def _by_head(self, states: Tensor) -> tuple[Tensor, ...]:
+        parts = self.query_key_value(states).unflatten(-1, (3 * self.heads, -1))
+        return parts.transpose(1, 2).chunk(3, 1)
+
+
+def _attention(query: Tensor, key: Tensor, mask: Tensor | None) -> Tensor:
+    affinity = query @ key.transpose(2, 3) * query.shape[-1] ** -0.5
+    if mask is not None:
+        affinity = affinity.masked_fill(~mask[:, None, None, :], -torch.inf)
+    return affinity.softmax(-1)
 
 
 class EncoderLayer(nn.Module):
@@ -111,10 +130,11 @@ class Member(nn.Module):
         post = masked_mean(states, mask)
         if self.refinement is not None:
             states = self.refinement(states, post)
+        pooled = masked_mean(states, mask)
         if self.attention is not None:
-            states = states + self.attention(states, mask)
+            pooled = pooled + self.attention.pooled(states, mask)
         # The projection is linear, so pooling first gives the same result for one token's cost.
-        return self.output(self.dropout(post + self.projection(masked_mean(states, mask))))
+        return self.output(self.dropout(post + self.projection(pooled)))
 
 
 class Network(nn.Module):
