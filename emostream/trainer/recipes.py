@@ -74,7 +74,8 @@ FAST = EncoderRecipe(
     encoder="sentence-transformers/all-MiniLM-L6-v2",
     cut=Cut(layers=4, cser_width=64),
     narrowing=Narrowing(heads=4, feed_forward=512),
-    schedule=Schedule(3, 3e-4, 1e-3, batch_size=64, augmentation=0.1),
+    schedule=Schedule(3, 5e-4, 1e-3, batch_size=64, augmentation=0.1),
+    folds_each=2,
 )
 PAPER = EncoderRecipe(
     encoder="FacebookAI/roberta-base",
