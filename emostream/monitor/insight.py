@@ -6,8 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from emostream.classifier import Classifier
 from emostream.models.decision import logit
 
@@ -26,11 +24,13 @@ def word_weights(classifier: Classifier, text: str, label: str) -> list[tuple[st
     size = max(1, math.ceil(len(words) / _MOST_WORDS))
     pieces = [" ".join(words[at : at + size]) for at in range(0, len(words), size)]
     without = [" ".join(pieces[:at] + pieces[at + 1 :]) for at in range(len(pieces))]
-    whole, *rest = classifier.classify([" ".join(pieces), *without])
-    if label not in whole.scores:
+    if label not in classifier.labels:
         return [(piece, 0.0) for piece in pieces]
-    # With its only readable word gone, a post has no score at all.
-    odds = logit(np.array([prediction.scores.get(label, 0.05) for prediction in [whole, *rest]]))
+    # Not through `classify`: a post less one word could be taken for empty, or for foreign.
+    texts = [classifier.pool.normalize(variant) for variant in (" ".join(pieces), *without)]
+    buckets, opinions = classifier.poll_members(classifier.pool.read(texts))
+    scores, _ = classifier.table.conclude(opinions, classifier.table.weights[buckets])
+    odds = logit(scores[:, classifier.labels.index(label)])
     return list(zip(pieces, (odds[0] - odds[1:]).round(2).tolist(), strict=True))
 
 

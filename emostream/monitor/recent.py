@@ -7,7 +7,7 @@ from collections.abc import Hashable
 class Recent:
     """Each key has one slot, which a later key may take. So it can forget, but never invents."""
 
-    def __init__(self, bits: int = 20) -> None:
+    def __init__(self, bits: int = 19) -> None:
         self._mask = (1 << bits) - 1
         self._keys = array("q", [0]) * (1 << bits)
         self._values = array("d", [0]) * (1 << bits)

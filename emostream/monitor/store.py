@@ -27,7 +27,7 @@ ALL, UNREAD = "", "?"
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
-PRAGMA cache_size = -16000;
+PRAGMA cache_size = -8000;
 CREATE TABLE posts (
     seq INTEGER PRIMARY KEY, time REAL, grp TEXT, labels TEXT, pinned INTEGER, record BLOB
 );

@@ -27,7 +27,7 @@ StreamKey = tuple[str, str | None]
 
 class SurgeRules:
     def __init__(self) -> None:
-        self._texts, self._voices = Recent(), Recent(19)
+        self._texts, self._voices = Recent(), Recent()
         self._start_over()
 
     def _start_over(self) -> None:

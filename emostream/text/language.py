@@ -60,4 +60,5 @@ def identifier() -> Any:
 
     loaded = LanguageIdentifier.from_model_file(MODEL_FILE)
     loaded.set_languages(_LATIN_LANGUAGES)
+    loaded._full_model = None  # 28 MB, kept only so that the languages could be changed again.
     return loaded
