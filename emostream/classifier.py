@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from itertools import compress, count, islice
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, compress, count, islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -49,6 +50,7 @@ class Classifier:
         if ENTRIES_FILE in manifest.checksums:
             self.ledger.record(load_entries(bundle.folder))
         self._lessons = count()
+        self._may_overlap = threads > 1
         self.refresh_table()
 
     @classmethod
@@ -70,10 +72,12 @@ class Classifier:
     def classify(self, posts: Iterable[str | Post]) -> list[Prediction]:
         """One prediction for each text or post, in order."""
         remaining = map(_as_post, _listed(posts, "classify"))
-        predictions: list[Prediction] = []
-        while chunk := list(islice(remaining, CHUNK)):
-            predictions += self._classify(chunk)
-        return predictions
+        chunks = list(iter(lambda: list(islice(remaining, CHUNK)), []))
+        if len(chunks) < 2 or not self._may_overlap:
+            return list(chain.from_iterable(map(self._classify, chunks)))
+        # Inference releases the interpreter, so one chunk is tokenized while another is scored.
+        with ThreadPoolExecutor(2) as overlapped:
+            return list(chain.from_iterable(overlapped.map(self._classify, chunks)))
 
     def learn(
         self,

@@ -31,11 +31,14 @@ def test_the_text_cases_hold(classifier):
     assert len(missed) <= 2, missed  # The cases allow a model two.
 
 
-def test_a_post_gets_the_same_alone_in_any_batch_and_on_any_number_of_threads(classifier):
+def test_a_post_gets_the_same_alone_in_any_batch_and_on_any_number_of_threads(
+    classifier, monkeypatch
+):
     rng = random.Random(0)
     texts = [" ".join([post["text"]] * rng.choice([1, 1, 1, 2, 9])) for post in posts(400)]
     together = classifier.classify(texts)
     assert [classifier.classify([text])[0] for text in texts] == together
+    monkeypatch.setattr("emostream.classifier.CHUNK", 70)
     assert Classifier.load(SHIPPED, device="cpu", threads=3).classify(texts[::-1]) == together[::-1]
 
 

@@ -62,7 +62,7 @@ class TableKeeper:
                 while entries := await self._shared.news():
                     await self._record(entries)
                 if await self._shared.is_empty() and self.classifier.ledger.entries:
-                    log.warning("the table is gone from Redis; writing it again")
+                    log.info("Redis does not have the table; writing it")
                     await self._shared.append(list(self.classifier.ledger.entries.values()))
                 self._note_redis(None)
                 self._has_pulled.set()
