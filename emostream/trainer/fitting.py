@@ -45,6 +45,8 @@ class Lessons:
     """How often each post is drawn in a pass."""
     parts: BoolArray
     """Which members learn from each post."""
+    offsets: FloatArray | None = None
+    """Added to the logits, by post and output: what the network need not learn."""
 
     @staticmethod
     def plain(words: list[list[str]], targets: FloatArray) -> "Lessons":
@@ -189,17 +191,21 @@ class Fitter:
             group["lr"] = group["peak"] * pace
         self.network.train()
         taught = torch.from_numpy(train.parts[posts][:, members]).to(self.device)
-        losses = self._losses(ids, train.targets[posts], members)
+        losses = self._losses(ids, train, posts, members)
         ((losses * taught).sum() / taught.sum()).backward()
         trained = [p for group in optimizer.param_groups for p in group["params"]]
         torch.nn.utils.clip_grad_norm_(trained, 5.0, foreach=True)
         optimizer.step()
         optimizer.zero_grad()
 
-    def _losses(self, ids: list[list[int]], targets: FloatArray, members: list[int]) -> Tensor:
+    def _losses(
+        self, ids: list[list[int]], lessons: Lessons, posts: IntArray, members: list[int]
+    ) -> Tensor:
         with mixed_precision(self.device):
             logits = self.network(*padded(ids, self.device), members).float()
-        return self.objective.losses(logits, logits.new_tensor(targets))
+        if lessons.offsets is not None:
+            logits = logits + logits.new_tensor(lessons.offsets[posts])[:, None]
+        return self.objective.losses(logits, logits.new_tensor(lessons.targets[posts]))
 
     @torch.no_grad()
     def _dev_loss(self, dev: Lessons, members: list[int]) -> float:
@@ -209,7 +215,7 @@ class Fitter:
             np.array(list(map(len, ids))), 64, np.random.default_rng(0)
         )
         total = sum(
-            float(self._losses([ids[at] for at in batch], dev.targets[batch], members).sum())
+            float(self._losses([ids[at] for at in batch], dev, batch, members).sum())
             for batch in batches
         )
         return total / len(ids) / len(members)

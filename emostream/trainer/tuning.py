@@ -9,6 +9,7 @@ from emostream.models.metrics import five_metrics
 from emostream.models.recalibration import mistake_counts
 from emostream.models.table import PRIOR_POSTS, ShippedTable
 
+_REACH = 3  # Steps of the grid.
 _META_STEPS = 200
 _META_PATIENCE = 10
 _META_RATE = 0.5
@@ -65,7 +66,11 @@ def fit_regions(words: IntArray, ambiguity: FloatArray, selection: des.Selection
 
 
 def fit_thresholds(scores: FloatArray, truth: BoolArray) -> FloatArray:
-    """Coordinate ascent on accuracy, micro F1 and macro F1 together."""
+    """Coordinate ascent on accuracy, micro F1 and macro F1 together.
+
+    It stays near each label's own best threshold. Far above that, a rare label is still given
+    whenever it comes nearest, so the curve is flat and its peak is luck.
+    """
 
     def merit(label: int, threshold: float) -> float:
         tried = np.where(np.arange(len(thresholds)) == label, threshold, thresholds)
@@ -73,9 +78,11 @@ def fit_thresholds(scores: FloatArray, truth: BoolArray) -> FloatArray:
         return float(metrics["accuracy"] + metrics["micro_f1"] + metrics["macro_f1"])
 
     thresholds = f1_thresholds(scores, truth, np.ones(len(truth)))
+    own_best = np.searchsorted(THRESHOLD_GRID, thresholds)
     for label in np.tile(np.flatnonzero(truth.any(0)), 2):
-        curve = np.array([merit(label, threshold) for threshold in THRESHOLD_GRID])
-        thresholds[label] = THRESHOLD_GRID[smoothed_peak(curve)]
+        nearby = THRESHOLD_GRID[max(0, own_best[label] - _REACH) : own_best[label] + _REACH + 1]
+        curve = np.array([merit(label, threshold) for threshold in nearby])
+        thresholds[label] = nearby[smoothed_peak(curve)]
     return thresholds
 
 

@@ -10,9 +10,11 @@ from emostream.arrays import BoolArray, FloatArray
 from emostream.classifier import Classifier
 from emostream.errors import EmostreamError
 from emostream.models.bundle import Bundle
+from emostream.models.decision import logit
 from emostream.models.encoder_pool import EncoderPool
 from emostream.models.ledger import Entry, save_entries
 from emostream.models.network import build_network
+from emostream.models.recalibration import recalibrate
 from emostream.models.weights import load_weights
 from emostream.settings import Settings
 from emostream.trainer.data import Labelled, targets
@@ -104,7 +106,22 @@ def _mix(
         ),
         np.concatenate([feedback_weights, base_weights]),
         np.concatenate([taught, base_parts]),
+        np.concatenate([_recalibration_shifts(base, lessons, truth), np.zeros_like(wanted)]),
     )
+
+
+def _recalibration_shifts(
+    base: Classifier, lessons: Sequence[Lesson], truth: BoolArray
+) -> FloatArray:
+    """What the table will add to each lesson's logits anyway.
+
+    Members that learned a new domain's label shares too would forget the base data's.
+    """
+    texts = [base.pool.normalize(lesson.feedback.text) for lesson in lessons]
+    scores, table = poll(base.pool, texts)[1].mean(1), base.bundle.manifest.table
+    thresholds, mistakes = np.array(table.thresholds), np.array(table.mistakes)
+    recalibration = recalibrate(scores, truth, np.ones(len(truth)), thresholds, mistakes)
+    return logit(recalibration.apply(scores)) - logit(scores)
 
 
 def _honest_entries(
