@@ -65,20 +65,25 @@ def compare(site, taught, unseen):
 
 
 def main():
-    data = arguments(__doc__).data
+    options = arguments(__doc__, only="")
+    data = options.data
     tweets, carer = labelled(data / "covidemo/dev.csv"), labelled(data / "carer/val.txt")
     crisis, familiar = (texts_of(data / name) for name in (CRISIS, GOEMOTIONS_TEST))
     labels = [tweet.labels for tweet in tweets[:FEEDBACK]]
     shuffled = zip(tweets, random.Random(0).sample(labels, FEEDBACK), strict=False)
+    carer_test, alone = labelled(data / "carer/test.txt"), {"baselines": "none"}
     runs = {
-        "CovidEmo": (tweets[:FEEDBACK], tweets[FEEDBACK:], crisis, "elm,bigru"),
-        "CARER": (carer, labelled(data / "carer/test.txt"), crisis, "none"),
-        "CovidEmo, shuffled": ([Labelled(t.text, x) for t, x in shuffled], [], familiar, "none"),
+        "CovidEmo": (tweets[:FEEDBACK], tweets[FEEDBACK:], crisis, {}),
+        "CovidEmo, shuffled": ([Labelled(t.text, x) for t, x in shuffled], [], familiar, alone),
+        "CARER": (carer, carer_test, crisis, alone),
+        "CARER, trunk": (carer, carer_test, crisis, alone | {"retrain_trunk": "true"}),
     }
     with servers() as (kafka, redis):
-        for name, (taught, unseen, traffic, baselines) in runs.items():
+        for name, (taught, unseen, traffic, changes) in runs.items():
+            if options.only not in ("", name):
+                continue
             table(f"{name}: {len(taught):,} posts of feedback", "")
-            settings = {"base_data": data / "goemotions", "baselines": baselines}
+            settings = {"base_data": data / "goemotions", **changes}
             with new_site(kafka, redis_url=redis.url, **settings) as site:
                 run_cycle(site, taught, traffic)
                 if unseen:
