@@ -118,6 +118,9 @@ def test_the_gate_objects_to_luck_to_lost_recall_and_to_forgetting():
     careless = truth & (np.arange(300) > 30)[:, None]
     [objection] = judge(truth, careless, serving, labels, 0).objections
     assert "fear recall" in objection
+    guesses = np.random.default_rng(1).random(truth.shape) < 0.5
+    [objection] = judge(truth, guesses, np.zeros_like(truth), labels, 0).objections
+    assert "no better than chance" in objection
 
 
 def test_drift_is_reported_for_other_text_only(classifier):

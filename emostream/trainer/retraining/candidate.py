@@ -26,7 +26,7 @@ from emostream.trainer.sampling import balanced_weights, member_parts
 from emostream.trainer.sealing import poll, seal
 
 MEMBERS = Schedule(3, 2e-5, 1e-3, train_trunk=False, patience=99)
-WITH_TRUNK = Schedule(3, 1e-4, 1e-3, patience=99)
+WITH_TRUNK = Schedule(3, 5e-5, 5e-4, patience=99)
 FEEDBACK_SHARE = 0.3
 """Of each pass. The rest is base data."""
 BALANCE = 0.3

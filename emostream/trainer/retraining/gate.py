@@ -56,6 +56,10 @@ def judge(
             f"its macro F1 on recent feedback ({100 * gain.value:+.1f} points) is not higher "
             f"with {CONFIDENCE:.0%} confidence"
         )
+    # On labels that mean nothing, two models tie, and luck would pass the test above now and then.
+    by_chance = np.random.default_rng(0).permutation(candidate)
+    if paired_differences(truth, candidate, by_chance, 0.99)["macro_f1"].low <= 0:
+        objections.append("it is no better than chance, so the labels may not fit their texts")
     if forgetting > MAX_FORGETTING:
         objections.append(f"it loses {100 * forgetting:.1f} points of macro F1 on the base data")
     return Verdict(gain.value, gain.low, CONFIDENCE, recall_changes, forgetting, objections)
