@@ -46,7 +46,7 @@ class PostHandler:
                 log.error("a record failed", record=position_id(records[0]), exc_info=error)
                 outcomes = Outcomes()
                 reason = f"an internal error ({type(error).__name__})"
-                outcomes.outgoing.append(self._reject(outcomes, records[0], reason))
+                outcomes.outgoing.append(self._reject(outcomes.rejections, records[0], reason))
                 return outcomes
         middle = len(records) // 2
         first, second = (
@@ -62,7 +62,7 @@ class PostHandler:
             try:
                 post = self._reader.post(record.value)
             except UnreadableError as error:
-                outcomes.outgoing.append(self._reject(outcomes, record, str(error)))
+                outcomes.outgoing.append(self._reject(outcomes.rejections, record, str(error)))
                 continue
             if post is None:
                 outcomes.skipped += 1
@@ -77,13 +77,14 @@ class PostHandler:
         for record, prediction in zip(sources, outcomes.predictions, strict=True):
             if not self._settings.include_text:
                 prediction.text = None
-            instead = partial(self._reject, outcomes, record, too_large)
+            instead = partial(self._reject, outcomes.rejections, record, too_large)
             value = to_json(prediction)
             outcomes.outgoing.append(
                 Outgoing(topic, value, record.key, record.headers, record.partition, instead)
             )
         return outcomes
 
-    def _reject(self, outcomes: Outcomes, record: Any, reason: str) -> Outgoing:
-        outcomes.rejections.append(reason)
+    def _reject(self, rejections: list[str], record: Any, reason: str) -> Outgoing:
+        """It takes the list alone: a cycle through `Outcomes` would keep every batch alive."""
+        rejections.append(reason)
         return dead_letter(record, reason, self._settings.dead_letters_topic)
