@@ -1,5 +1,6 @@
 """Latency, start-up, idling, scaling and memory of workers on a real broker."""
 
+import gc
 import json
 import time
 from statistics import median
@@ -58,6 +59,8 @@ def delays(site, texts, per_second, seconds):
     """From just before `produce` until a consumer has the prediction, in milliseconds."""
     output, producer = site.subscribe("emotions"), site.producer(**{"linger.ms": 0})
     output.everything()
+    gc.collect()
+    gc.disable()  # This process's own pauses would count as the worker's.
     total, sent_at, found, start = int(per_second * seconds), [], [], time.monotonic()
     while len(found) < total:
         while len(sent_at) < min(total, (time.monotonic() - start) * per_second):
@@ -66,6 +69,7 @@ def delays(site, texts, per_second, seconds):
             producer.produce(site.topics["posts"], json.dumps(post), str(post["id"]))
         fresh = output.poll(0.002)
         found += [time.monotonic() - sent_at[int(record.key())] for record in fresh]
+    gc.enable()
     return 1000 * np.array(found)
 
 
