@@ -7,7 +7,7 @@ import asyncio
 import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +36,7 @@ _STYLES = {"anger": "red", "fear": "magenta", "joy": "yellow", "sadness": "blue"
 async def run_demo(settings: Settings, file: Path | None) -> None:
     batches = _file_posts(settings, file) if file else sample_posts()
     # A bad file fails before anything starts.
-    batches = chain([await asyncio.to_thread(next, batches, None) or []], batches)
+    first = await asyncio.to_thread(lambda: list(islice(batches, 1)))
     with embedded_broker() as broker:
         # None of the user's cluster, Redis, registry or webhook may be touched by a demo.
         kept = ("model", "device", "threads", "http_host", "http_port", "dashboard_token")
@@ -49,7 +49,7 @@ async def run_demo(settings: Settings, file: Path | None) -> None:
         await run_together(
             run_worker(own.model_copy(update={"http_host": "127.0.0.1", "http_port": 0})),
             run_dashboard(own, show.announce),
-            show.feed(batches),
+            show.feed(chain(first, batches)),
             show.print_predictions(quiet_for=0 if file else HISTORY_POSTS - 12),
             show.print_alerts(),
         )
