@@ -40,7 +40,7 @@ def test_one_post_that_raises_is_dead_lettered_and_one_that_hangs_fails_healthz(
     assert "private" not in worker.log
     assert worker.get("/healthz")[0] == 200
     site.send("posts", ["HANG"])
-    wait_until(lambda: worker.get("/healthz")[0] == 903)
+    wait_until(lambda: worker.get("/healthz")[0] == 503)
     assert worker.stop() == 0
 
 
