@@ -88,7 +88,8 @@ def test_the_commands_train_and_score_the_users_own_labels(encoders, tmp_path):
     arguments = ["--train", file, "--dev", file, "--out", out, "--encoder", encoders["bert"]]
     trained = emostream("train", *arguments, *changes, threads=1)
     assert trained.returncode == 0, trained.stderr
-    assert "100%" in trained.stderr and not list(tmp_path.glob("*.checkpoints"))
+    assert "dev_loss=" in trained.stderr  # Progress, which early stopping may end short of 100%.
+    assert not list(tmp_path.glob("*.checkpoints"))
     assert Classifier.load(out).classify(["So scared of the storm"])[0].labels == ["urgent"]
     plot = tmp_path / "confusion.png"
     scored = emostream("evaluate", file, "--model", out, "--against", out, "--plot", plot, "--json")
