@@ -115,6 +115,12 @@ class Baseline:
         self._usual_rate, self._present_rate = _Rate(BASELINE_HALF_LIFE), _Rate(600)
         self._emotions: dict[str, _Emotion] = {}
 
+    def part_of(self, whole: "Baseline", emotion: str) -> float:
+        """How much of the emotion in `whole` usually comes from this stream, at the most."""
+        own, everyone = self._emotions.get(emotion), whole._emotions[emotion]
+        by_emotion = own.usual / (everyone.usual + 1) if own else 0.0
+        return min(max(self._posts / whole._posts, by_emotion), 1.0)
+
     def add_tick(
         self, now: float, posts: int, counts: dict[str, int], rivals: int
     ) -> dict[str, Excess]:

@@ -11,7 +11,7 @@ from emostream.records import Alert, Example
 
 QUIET_SECONDS = 2 * 3600
 """An incident ends when its emotion has not surged for this long."""
-_LOCAL_SHARE = 2 / 3
+_WIDESPREAD_GROUPS = 3
 _STANDS_OUT = 2.0
 
 
@@ -20,23 +20,25 @@ class _Incident:
     last_surge: float
     rise: float
     was_announced: bool
+    groups: set[str]
+    """Of an overall incident that was not announced: the groups that it was told for."""
 
 
 class Incidents:
     """A surge in one group also shows overall, and an overall one shows in every large group.
 
     So the overall stream stays quiet when one group accounts for most of its excess, and a group
-    stays quiet when it is not rising much more than everything else.
+    stays quiet when it is not rising much more than everything else. An incident that spreads to
+    more groups is told once, overall, not for each of them.
     """
 
     def __init__(self) -> None:
         self._open: dict[tuple[str, str | None], _Incident] = {}
 
     def announce(
-        self, now: float, emotion: str, surging: dict[str | None, Excess], local_share: float
+        self, now: float, emotion: str, surging: dict[str | None, Excess], source: str | None
     ) -> Iterator[tuple[str | None, Excess]]:
-        """`local_share` is the largest share of the emotion's latest posts that one group has,
-        among the groups that are in an incident."""
+        """`source` is the group that accounts for the overall surge, if one does."""
         if len(self._open) > 50_000:
             self._open = {k: i for k, i in self._open.items() if now - i.last_surge < QUIET_SECONDS}
         for group in sorted(surging, key=lambda name: name is not None):
@@ -47,13 +49,20 @@ class Incidents:
                 incident.rise = max(incident.rise, rise)
                 continue
             if group is None:
-                is_news = local_share < _LOCAL_SHARE
+                is_news = source is None
             else:
                 overall = self._incident(now, emotion, None)
+                if overall and not overall.was_announced and None in surging:
+                    overall.groups.add(group)
+                    if len(overall.groups) >= _WIDESPREAD_GROUPS:
+                        overall.was_announced = True
+                        yield None, surging[None]
                 is_news = not (
                     overall and overall.was_announced and rise < _STANDS_OUT * overall.rise
                 )
-            self._open[emotion, group] = _Incident(now, rise, is_news)
+            self._open[emotion, group] = _Incident(
+                now, rise, is_news, {source} if source else set()
+            )
             if is_news:
                 yield group, excess
 

@@ -1,5 +1,6 @@
 """The alert rules, the same for a live topic and for a file."""
 
+import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 
@@ -20,6 +21,8 @@ OTHER_VOICES = 20
 """An author's next post with a label counts once this many others have, or after an hour."""
 EXAMPLES = 5
 _LATEST_POSTS = 2000
+_LOCAL_SHARE = 2 / 3
+_SOURCE_ODDS = 50
 
 StreamKey = tuple[str, str | None]
 """A model's version and a group. Each model has its own baselines, so a swap is no surge."""
@@ -70,8 +73,12 @@ class SurgeRules:
         while len(self._baselines) > MAX_STREAMS:
             del self._baselines[next(iter(self._baselines))]
         for emotion, streams in surging.items():
-            local_share = self._local_share(now, emotion, streams)
-            for group, excess in self._incidents.announce(now, emotion, streams, local_share):
+            source = None
+            is_new = None in streams and not self._incidents.is_open(now, emotion, None)
+            if is_new and (found := self._source(now, emotion, streams)):
+                source = found[0]
+                streams.setdefault(*found)
+            for group, excess in self._incidents.announce(now, emotion, streams, source):
                 yield surge_alert(now, emotion, group, excess, self._examples(emotion, group))
 
     def _is_repost(self, sighting: Sighting, now: float) -> bool:
@@ -108,22 +115,40 @@ class SurgeRules:
             voices.put(("time of", group, label, author), now)
         return False
 
-    def _local_share(self, now: float, emotion: str, surging: dict[str | None, Excess]) -> float:
-        if None not in surging or self._incidents.is_open(now, emotion, None):
-            return 0.0
+    def _source(
+        self, now: float, emotion: str, surging: dict[str | None, Excess]
+    ) -> tuple[str, Excess] | None:
+        """The one group, if any, that accounts for an overall surge.
+
+        A group needs more evidence than the overall stream, so it may not be in surge yet. It is
+        still the source if it holds far more of the posts than chance would give it.
+        """
         overall = surging[None]
         latest = list(self._latest[emotion])[-overall.observed :]
+        excess = len(latest) * (1 - overall.expected / overall.observed)
         counts = Counter(post.group for post in latest if post.group is not None)
-        most = max(
-            (
-                n
-                for g, n in counts.items()
-                if g in surging or self._incidents.is_open(now, emotion, g)
-            ),
-            default=0,
-        )
-        return most / max(len(latest) * (1 - overall.expected / overall.observed), 1)
+        for group, count in counts.most_common():
+            if count < _LOCAL_SHARE * excess:
+                break
+            own, whole = (self._baselines.get((latest[-1].model, g)) for g in (group, None))
+            part = own.part_of(whole, emotion) if own and whole else 1.0
+            is_known = group in surging or self._incidents.is_open(now, emotion, group)
+            if is_known or _is_beyond_chance(count, len(latest), part):
+                observed = overall.observed * count // len(latest)
+                return group, Excess(overall.since, observed, overall.expected * part)
+        return None
 
     def _examples(self, emotion: str, group: str | None) -> list[Example]:
         posts = [post for post in self._latest[emotion] if group in (None, post.group)]
         return [Example(post.id, post.text) for post in posts[-EXAMPLES:]]
+
+
+def _is_beyond_chance(count: int, posts: int, part: float) -> bool:
+    """By the likelihood ratio of the share that was seen to the usual `part`."""
+    share = count / posts
+    if share <= part:
+        return False
+    evidence = count * math.log(share / part)
+    if count < posts:
+        evidence += (posts - count) * math.log((1 - share) / (1 - part))
+    return evidence >= math.log(_SOURCE_ODDS)

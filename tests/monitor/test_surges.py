@@ -96,6 +96,29 @@ def test_an_incident_is_told_for_its_group_or_overall_but_not_both(alerts):
     assert [alert.group for alert in alerts(calm, everywhere)] == [None]
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_a_local_incident_names_its_group_even_if_it_shows_overall_first(alerts, seed):
+    calm = traffic(0, HOUR + 60, 1500, CALM | {"fear": 0}, seed, group=list("abcd"))
+    local = traffic(HOUR, HOUR + 60, 3600, {"fear": 1}, seed, group="c")
+    assert [alert.group for alert in alerts(calm, local)] == ["c"]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_an_incident_that_is_everywhere_is_not_pinned_on_a_group(alerts, seed):
+    calm = traffic(0, HOUR, 1500, seed=seed, group=list("abcd"))
+    everywhere = traffic(HOUR, HOUR + 600, 1500, FRIGHTENED, seed, group=list("abcd"))
+    assert [alert.group for alert in alerts(calm, everywhere)] == [None]
+
+
+def test_an_incident_that_spreads_is_told_overall_and_not_for_every_group(alerts):
+    groups = [f"g{number}" for number in range(20)]
+    calm = traffic(0, 2 * HOUR, 6000, group=groups)
+    local = traffic(1.5 * HOUR, 2 * HOUR, 1000, FRIGHTENED, group="g0")
+    everywhere = traffic(2 * HOUR, 3 * HOUR, 6000, FRIGHTENED, group=groups)
+    told = [alert.group for alert in alerts(calm, local, everywhere)]
+    assert (told[0], told[-1], len(told)) == ("g0", None, 3)
+
+
 def burst(**fields):
     return traffic(10 * HOUR, 11 * HOUR, 300, {"fear": 1}, **fields)
 
