@@ -28,8 +28,6 @@ class Reach:
     window: int = 62
     """Tokens at once. Members learn from short posts, and a long window drowns one sentence."""
     limit: int = 512
-    framed: bool = True
-    """Whether a window has the encoder's opening and closing tokens."""
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ class EncoderPool:
         self.members = blueprint.architecture.members
         self._blueprint = blueprint
         tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
-        self.vocabulary = Vocabulary(tokenizer, framed=blueprint.reach.framed)
+        self.vocabulary = Vocabulary(tokenizer)
         self._normalizer = Normalizer(blueprint.normalizer, self.vocabulary.rank)
         self._words = WordTable.load(folder)
         self._is_neutral = np.array(blueprint.labels + blueprint.fine_labels) == NEUTRAL

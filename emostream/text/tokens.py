@@ -14,12 +14,12 @@ _MAX_WORD_CHARACTERS = 8192
 class Vocabulary:
     """WordPiece and byte-level BPE never merge across a space, so each word is encoded alone."""
 
-    def __init__(self, tokenizer: Tokenizer, *, framed: bool = True) -> None:
+    def __init__(self, tokenizer: Tokenizer) -> None:
         tokenizer.no_padding()
         tokenizer.no_truncation()
         tokenizer.encode_special_tokens = True  # A typed "[SEP]" is text, not a control token.
         self.tokenizer = tokenizer
-        frame = tokenizer.encode("").ids if framed else []
+        frame = tokenizer.encode("").ids
         self._opening, self._closing = frame[:1], frame[1:]
         self._unknown = [tokenizer.token_to_id("[UNK]") or 0]  # For a text that yields no token.
         self._ids = WordMemo(self._encode)

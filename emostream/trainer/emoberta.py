@@ -57,7 +57,7 @@ def train_emoberta(recipe: EncoderRecipe, job: Job) -> Bundle:
         if recipe.reach.window + 2 > shape.positions:
             raise EmostreamError(f"reach.window can be at most {shape.positions - 2}")
         blueprint = job.blueprint("emoberta", recipe.normalizer, recipe.reach)
-        encoding = Encoding(Vocabulary(encoder.tokenizer, framed=recipe.reach.framed), blueprint)
+        encoding = Encoding(Vocabulary(encoder.tokenizer), blueprint)
         del encoder
         train = _lessons(recipe, job, encoding)
         samples = encoding.samples(train)

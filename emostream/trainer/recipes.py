@@ -83,6 +83,12 @@ PAPER = EncoderRecipe(
     schedule=Schedule(1.4, 4e-5, 3e-4, augmentation=0.1, train_trunk=False),
     stopping_posts=1000,
 )
+LARGE = EncoderRecipe(
+    encoder="FacebookAI/roberta-large",
+    cut=Cut(cser_width=128, dropout=0.1),
+    schedule=Schedule(1.6, 3e-5, 2e-4, batch_size=48, augmentation=0.1, frozen_layers=8),
+    stopping_posts=2000,
+)
 BERT = EncoderRecipe(
     encoder="google-bert/bert-base-uncased",
     cut=Cut(members=1, cser_width=0, attention=False, dropout=0.1),
@@ -96,6 +102,7 @@ BERT = EncoderRecipe(
 PRESETS: dict[str, Recipe] = {
     "fast": FAST,
     "paper": PAPER,
+    "large": LARGE,
     "bilstm-glove": RecurrentRecipe("lstm", "glove-wiki-gigaword-100"),
     "bilstm-fasttext": RecurrentRecipe("lstm", "fasttext-wiki-news-subwords-300", subwords=True),
     "bigru": RecurrentRecipe("gru"),
