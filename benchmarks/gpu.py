@@ -36,7 +36,7 @@ PAPER_SIZE = {"width": 768, "heads": 12, "head_width": 64, "feed_forward": 3072,
 def on_torch(device, folder=SHIPPED, shape=None):
     classifier = Classifier(Bundle.open(SHIPPED), threads=2)
     shape = shape or classifier.bundle.manifest.blueprint.architecture
-    classifier.pool.backend = TorchBackend(folder, shape, device)
+    classifier.pool.backend = TorchBackend.load(folder, shape, device)
     return classifier
 
 

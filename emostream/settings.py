@@ -85,7 +85,7 @@ class Settings(BaseSettings):
     schedule: str = "0 3 * * *"
     base_data: Path | None = None
     min_feedback: int = Field(200, ge=20)
-    retrain_trunk: bool = False
+    retrain_trunk: bool = True
     baselines: str = "elm,bigru"
     glove_vectors: str | None = None
     fasttext_vectors: str | None = None

@@ -25,7 +25,8 @@ def train(
     dev_file: DevFile,
     out: Annotated[Path, typer.Option(help="The new model's folder.")],
     preset: Annotated[
-        str, typer.Option(help="fast, paper, bilstm-glove, bilstm-fasttext, bigru, bert or elm.")
+        str,
+        typer.Option(help="fast, large, paper, bilstm-glove, bilstm-fasttext, bigru, bert or elm."),
     ] = "fast",
     encoder: Encoder = None,
     vectors: Annotated[
@@ -36,7 +37,9 @@ def train(
     grid: Annotated[
         list[str] | None, typer.Option(help="Try each value, as in hidden=64,128; keep the best.")
     ] = None,
-    teacher: Annotated[Path | None, typer.Option(help="A model to distil from.")] = None,
+    teacher: Annotated[
+        list[Path] | None, typer.Option(help="A model to distil from; several are averaged.")
+    ] = None,
     unlabelled: Annotated[
         list[Path] | None, typer.Option(help="Posts for the teacher to label; may be repeated.")
     ] = None,
@@ -67,12 +70,11 @@ def train(
             for path in unlabelled or []
             for text in files.read(path, lambda values, _: to_post(values).text)
         ]
-        tutor = (
-            Classifier.load(teacher, device=settings.device, threads=settings.threads)
-            if teacher
-            else None
-        )
-        job = Job(posts, dev, labels, out, settings.device, settings.threads, tutor, texts)
+        teachers = [
+            Classifier.load(folder, device=settings.device, threads=settings.threads)
+            for folder in teacher or []
+        ]
+        job = Job(posts, dev, labels, out, settings.device, settings.threads, teachers, texts)
         manifest = search_grid(recipe, grid or [], job, say).manifest
         say(f"wrote model {manifest.version} to {out}; on dev: {manifest.provenance['dev_scores']}")
 

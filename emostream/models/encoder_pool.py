@@ -1,5 +1,6 @@
 """EmoBERTa-X as a pool: texts to windows of tokens, through a back end, and back to posts."""
 
+import copy
 import ctypes
 import sys
 from dataclasses import dataclass
@@ -52,11 +53,16 @@ class EncoderPool:
             with needs_extra("gpu", "EMOSTREAM_DEVICE=cuda"):
                 from emostream.models.torch_backend import TorchBackend
 
-            self.backend = TorchBackend(folder, blueprint.architecture, "cuda")
+            self.backend = TorchBackend.load(folder, blueprint.architecture, "cuda")
         else:
             from emostream.models.onnx_backend import OnnxBackend
 
             self.backend = OnnxBackend(folder, blueprint.architecture, self._words, threads)
+
+    def with_backend(self, backend: Backend) -> "EncoderPool":
+        twin = copy.copy(self)
+        twin.backend = backend
+        return twin
 
     def normalize(self, text: str) -> str:
         return self._normalizer(text)

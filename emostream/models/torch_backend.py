@@ -9,7 +9,8 @@ from torch import Tensor
 from emostream.arrays import BoolArray, FloatArray, IntArray
 from emostream.errors import EmostreamError
 from emostream.models.architecture import Architecture
-from emostream.models.network import build_network
+from emostream.models.network import Network, build_network
+from emostream.models.pool import Device
 from emostream.models.weights import load_weights
 from emostream.models.windows import Windows
 
@@ -18,15 +19,24 @@ LENGTH_STEP = 16
 """Launching kernels costs a GPU more than a little padding does, so batches are few and large."""
 
 
+def torch_device(device: Device) -> torch.device:
+    if device == "cuda" and not torch.cuda.is_available():
+        raise EmostreamError("the device is cuda, but no GPU is usable here; use cpu or auto")
+    return torch.device("cuda" if device != "cpu" and torch.cuda.is_available() else "cpu")
+
+
 class TorchBackend:
-    def __init__(self, folder: Path, shape: Architecture, device: str) -> None:
-        if device == "cuda" and not torch.cuda.is_available():
-            raise EmostreamError("the device is cuda, but no GPU is usable here; use cpu or auto")
-        self._device = torch.device(device)
+    def __init__(self, network: Network, shape: Architecture, device: Device) -> None:
+        """It takes `network` over, and moves it to the device."""
+        self._device = torch_device(device)
         self._shape = shape
-        precision = torch.float16 if device == "cuda" else torch.float32
-        self.network = load_weights(build_network(shape), folder).to(self._device, precision)
+        precision = torch.float16 if self._device.type == "cuda" else torch.float32
+        self.network = network.to(self._device, precision).eval()
         self._token_budget = TOKEN_BUDGET
+
+    @staticmethod
+    def load(folder: Path, shape: Architecture, device: Device) -> "TorchBackend":
+        return TorchBackend(load_weights(build_network(shape), folder), shape, device)
 
     def logits(self, windows: Windows, chosen: BoolArray) -> FloatArray:
         """Out of memory, it halves its batches, and keeps them so."""

@@ -15,7 +15,7 @@ from emostream.models.network import Network
 from emostream.models.weights import save_weights
 from emostream.text.normalizer import Normalizer
 from emostream.text.tokens import Vocabulary
-from emostream.trainer.distillation import teacher_opinions
+from emostream.trainer.distillation import teachers_opinions
 from emostream.trainer.encoders import load_encoder, network_from
 from emostream.trainer.export import export_graphs
 from emostream.trainer.fitting import Fitter, Lessons
@@ -78,7 +78,7 @@ def train_emoberta(recipe: EncoderRecipe, job: Job) -> Bundle:
             "recipe": asdict(replace(recipe, encoder=_public_name(recipe.encoder))),
             "train_posts": len(job.train),
             "unlabelled_posts": len(job.unlabelled),
-            "teacher": job.teacher.version if job.teacher else None,
+            "teachers": [teacher.version for teacher in job.teachers],
         }
         blueprint = replace(blueprint, architecture=shape)
         seal(folder, blueprint, recipe.selection, job.dev, provenance, job.threads)
@@ -103,15 +103,12 @@ def _lessons(recipe: EncoderRecipe, job: Job, encoding: Encoding) -> Lessons:
     texts = [post.text for post in job.train]
     targets = job.targets(job.train)
     weights = balanced_weights(targets[:, : len(job.labels.labels)] > 0, recipe.balance)
-    if job.teacher:
-        taught = (job.teacher.labels, job.teacher.fine_labels)
-        if taught != (job.labels.labels, job.labels.fine_labels):
-            raise EmostreamError("the teacher's labels are not those of the training data")
-        opinions = teacher_opinions(job.teacher, texts, job.scratch / "teacher")
+    if job.teachers:
+        opinions = teachers_opinions(job, texts)
         targets = targets + recipe.teacher_share * (opinions - targets)
         if job.unlabelled:
             texts += job.unlabelled
-            opinions = teacher_opinions(job.teacher, job.unlabelled, job.scratch / "teacher")
+            opinions = teachers_opinions(job, job.unlabelled)
             targets = np.concatenate([targets, opinions])
             weights = np.append(weights, np.full(len(opinions), recipe.unlabelled_weight))
     rng = np.random.default_rng(recipe.schedule.seed)

@@ -16,6 +16,7 @@ from emostream.classifier import Classifier
 from emostream.errors import EmostreamError
 from emostream.models.bundle import Blueprint, Kind, Reach
 from emostream.models.pool import Device
+from emostream.models.torch_backend import torch_device
 from emostream.text.language import is_english
 from emostream.text.normalizer import NormalizerSettings
 from emostream.trainer.data import Labelled, LabelSet, targets
@@ -30,7 +31,7 @@ class Job:
     out: Path
     device: Device = "auto"
     threads: int = 1
-    teacher: Classifier | None = None
+    teachers: Sequence[Classifier] = ()
     unlabelled: Sequence[str] = ()
 
     def targets(self, posts: Sequence[Labelled]) -> FloatArray:
@@ -62,8 +63,8 @@ class Job:
 
     def checkpoints(self, recipe: object) -> Path:
         """Named for the recipe and the data, so that a changed run never resumes an old one."""
-        teacher = self.teacher.version if self.teacher else None
-        content = orjson.dumps([recipe, self.train, self.dev, teacher, self.unlabelled])
+        teachers = [teacher.version for teacher in self.teachers]
+        content = orjson.dumps([recipe, self.train, self.dev, teachers, self.unlabelled])
         return self.scratch / hashlib.sha256(content).hexdigest()[:12]
 
     @property
@@ -85,6 +86,4 @@ class Job:
 
 def training_device(device: Device, threads: int) -> torch.device:
     torch.set_num_threads(threads)
-    if device == "cuda" and not torch.cuda.is_available():
-        raise EmostreamError("the device is cuda, but no GPU is usable here; use cpu or auto")
-    return torch.device("cuda" if device != "cpu" and torch.cuda.is_available() else "cpu")
+    return torch_device(device)

@@ -21,7 +21,7 @@ def preset_named(name: str, changes: Iterable[str] = ()) -> Recipe:
 def train_model(recipe: Recipe, job: Job) -> Bundle:
     if isinstance(recipe, EncoderRecipe):
         return train_emoberta(recipe, job)
-    if job.teacher:
+    if job.teachers:
         raise EmostreamError("only encoder presets learn from a teacher")
     if isinstance(recipe, ElmRecipe):
         from emostream.trainer.baselines.elm import train_elm

@@ -16,7 +16,7 @@ def on_torch(classifier):
     twin = Classifier(classifier.bundle)
     shape = classifier.bundle.manifest.blueprint.architecture
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    twin.pool.backend = TorchBackend(classifier.bundle.folder, shape, device)
+    twin.pool.backend = TorchBackend.load(classifier.bundle.folder, shape, device)
     return twin
 
 

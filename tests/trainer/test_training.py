@@ -74,7 +74,7 @@ def test_a_preset_learns(encoders, tmp_path, preset, family, changes):
 
 def test_a_student_learns_from_its_teacher_what_no_label_says(encoders, tmp_path, classifier):
     texts = [post.text for post in labelled(500, 3)]
-    job = job_for(tmp_path, labelled(20, 0), teacher=classifier, unlabelled=texts)
+    job = job_for(tmp_path, labelled(20, 0), teachers=[classifier], unlabelled=texts)
     changes = [f"encoder={encoders['bert']}", "cut.members=1", "unlabelled_weight=1", *QUICK]
     job = replace(job, labels=LabelSet(EKMAN, GOEMOTIONS, False))
     assert accuracy(train_model(preset_named("fast", changes), job)) > 0.7

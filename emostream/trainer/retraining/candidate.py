@@ -1,12 +1,20 @@
-"""A candidate: the base model's members, retrained on feedback mixed with base data."""
+"""A candidate: the base model, retrained on feedback mixed with base data.
+
+It is the mean of several networks, each of which skips one fold of the feedback. So it learns
+from every lesson, and yet its table has an unbiased score for each: that of the network that
+skipped it.
+"""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch.optim.swa_utils import AveragedModel
 
-from emostream.arrays import BoolArray, FloatArray
+from emostream.arrays import FloatArray
 from emostream.classifier import Classifier
 from emostream.errors import EmostreamError
 from emostream.models.bundle import Bundle
@@ -14,7 +22,8 @@ from emostream.models.decision import logit
 from emostream.models.encoder_pool import EncoderPool
 from emostream.models.ledger import Entry, save_entries
 from emostream.models.network import build_network
-from emostream.models.recalibration import recalibrate
+from emostream.models.table import Evidence, Table
+from emostream.models.torch_backend import TorchBackend
 from emostream.models.weights import load_weights
 from emostream.settings import Settings
 from emostream.trainer.data import Labelled, targets
@@ -25,12 +34,11 @@ from emostream.trainer.retraining.gathering import Lesson
 from emostream.trainer.sampling import balanced_weights, member_parts
 from emostream.trainer.sealing import poll, seal
 
-MEMBERS = Schedule(3, 2e-5, 1e-3, train_trunk=False, patience=99)
-WITH_TRUNK = Schedule(3, 5e-5, 5e-4, patience=99)
-FEEDBACK_SHARE = 0.3
-"""Of each pass. The rest is base data."""
+FOLDS = 4
+FEEDBACK_DRAWS = 9000
+"""How many lessons a network sees, as far as `REPEATS` allows. It sees as many base posts."""
+REPEATS = (3, 6)
 BALANCE = 0.3
-_MOST_REPEATS = 4
 _OWN_OPINION = 0.7
 """How much of a base post's target is the base model's score, which keeps what it was taught."""
 
@@ -43,102 +51,88 @@ def retrain(
     settings: Settings,
     folder: Path,
 ) -> Bundle:
-    manifest = base.bundle.manifest
+    """Every lesson must have a text that `base` can read."""
+    manifest, pool = base.bundle.manifest, base.pool
     blueprint, shape = manifest.blueprint, manifest.blueprint.architecture
-    if shape is None or not isinstance(base.pool, EncoderPool):
+    if shape is None or not isinstance(pool, EncoderPool):
         raise EmostreamError("only an EmoBERTa-X model can be retrained, and a baseline is serving")
-    torch.manual_seed(0)
-    encoding = Encoding(base.pool.vocabulary, blueprint)
-    taught = _who_learns(lessons, shape.members, settings.retrain_trunk)
-    train = _mix(base, encoding, lessons, taught, base_posts)
+    encoding = Encoding(pool.vocabulary, blueprint)
+    texts = [pool.normalize(lesson.feedback.text) for lesson in lessons]
+    train = _mix(base, lessons, texts, base_posts)
     labels = base.labels, base.fine_labels
     dev = Lessons.plain(
         [encoding.words(p.text) for p in tuning[:200]], targets(tuning[:200], *labels)
     )
-    network = load_weights(build_network(shape), base.bundle.folder)
-    objective = Objective.of(len(base.labels), len(base.fine_labels), exclusive=blueprint.exclusive)
-    schedule = WITH_TRUNK if settings.retrain_trunk else MEMBERS
+    objective = Objective.of(*map(len, labels), exclusive=blueprint.exclusive)
     device = training_device(settings.device, settings.threads)
-    Fitter(network, encoding.ids, objective, schedule, device).fit(train, dev)
+    # The right rates vary twentyfold between encoders, so it takes those that made the model.
+    made_with = manifest.provenance["recipe"]["schedule"]
+    rates = made_with["learning_rate"], made_with["head_learning_rate"]
+    mean = AveragedModel(build_network(shape))
+    unbiased = np.zeros((len(lessons), shape.members, train.targets.shape[1]))
+    for fold in range(FOLDS):
+        skipped = np.array([lesson.lot % FOLDS == fold for lesson in lessons])
+        weights = train.weights * ~np.pad(skipped, (0, len(base_posts)))
+        network = load_weights(build_network(shape), base.bundle.folder)
+        schedule = Schedule(1, *rates, train_trunk=settings.retrain_trunk, seed=fold)
+        Fitter(network, encoding.ids, objective, schedule, device).fit(
+            replace(train, weights=weights), dev
+        )
+        mean.update_parameters(network)
+        if skipped.any():
+            trained = pool.with_backend(TorchBackend(network, shape, settings.device))
+            unbiased[skipped] = poll(trained, list(compress(texts, skipped)))[1]
 
     folder.mkdir(parents=True)
+    network.to("cpu", torch.float32).load_state_dict(mean.module.state_dict())
     write_network(network, encoding.vocabulary, encoding.samples(train), folder)
     provenance = {"retrained_from": base.version, "feedback_posts": len(lessons)}
     bundle = seal(folder, blueprint, manifest.selection, tuning, provenance, settings.threads)
-    unseen = ~taught.any(1, keepdims=True) if settings.retrain_trunk else ~taught
-    candidate = Classifier(bundle, "cpu", settings.threads)
-    save_entries(_honest_entries(candidate, lessons, np.broadcast_to(unseen, taught.shape)), folder)
+    save_entries(_entries(Classifier(bundle, "cpu", settings.threads), lessons, unbiased), folder)
     return Bundle.seal(folder, bundle.manifest)
 
 
-def _who_learns(lessons: Sequence[Lesson], members: int, with_trunk: bool) -> BoolArray:
-    """By lesson and member. Some are held back, so that the table has unbiased evidence.
-
-    A trunk passes what one member learns on to all, so then a fold is held back from everyone.
-    """
-    folds = np.array([lesson.lot % max(members, 4) for lesson in lessons])[:, None]
-    if with_trunk or members == 1:
-        return np.broadcast_to(folds > 0, (len(lessons), members))
-    return folds != np.arange(members)
-
-
 def _mix(
-    base: Classifier,
-    encoding: Encoding,
-    lessons: Sequence[Lesson],
-    taught: BoolArray,
-    base_posts: Sequence[Labelled],
+    base: Classifier, lessons: Sequence[Lesson], texts: list[str], base_posts: Sequence[Labelled]
 ) -> Lessons:
+    """The lessons, whose normalized `texts` are given, and then the base posts."""
     truth = base.label_matrix([lesson.feedback.labels for lesson in lessons])
     unknown_fine = np.full((len(lessons), len(base.fine_labels)), np.nan)
+    base_texts = [base.pool.normalize(post.text) for post in base_posts]
     wanted = targets(base_posts, base.labels, base.fine_labels)
-    opinions = poll(base.pool, [base.pool.normalize(post.text) for post in base_posts])[1].mean(1)
-    repeats = len(base_posts) * FEEDBACK_SHARE / (1 - FEEDBACK_SHARE) / len(lessons)
-    feedback_weights = balanced_weights(truth, BALANCE) * np.clip(repeats, 1, _MOST_REPEATS)
-    base_weights = balanced_weights(wanted[:, : truth.shape[1]] > 0, BALANCE)
-    members = taught.shape[1]
-    base_parts = member_parts(len(wanted), members, max(1, members - 1), np.random.default_rng(0))
-    texts = [lesson.feedback.text for lesson in lessons] + [post.text for post in base_posts]
+    wanted = wanted + _OWN_OPINION * (poll(base.pool, base_texts)[1].mean(1) - wanted)
+    learned = len(lessons) * (FOLDS - 1) / FOLDS
+    repeats = np.clip(FEEDBACK_DRAWS / learned, *REPEATS)
+    base_truth = base.label_matrix([post.labels for post in base_posts])
+    members = base.pool.members
+    rng = np.random.default_rng(0)
+
+    # The table will add this to each lesson's logits anyway. A network that learned a new
+    # domain's label shares too would forget the base data's.
+    manifest = base.bundle.manifest
+    evidence = Evidence(*base.poll_members(base.pool.read(texts)), truth)
+    scores = evidence.probabilities.mean(1)
+    recalibrated = Table(manifest.table, manifest.selection, evidence).recalibration.apply(scores)
+
     return Lessons(
-        [encoding.words(text) for text in texts],
-        np.concatenate(
-            [np.hstack([truth, unknown_fine]), wanted + _OWN_OPINION * (opinions - wanted)]
+        words=[text.split() for text in texts + base_texts],
+        targets=np.concatenate([np.hstack([truth, unknown_fine]), wanted]),
+        weights=np.append(
+            balanced_weights(truth, BALANCE) * repeats,
+            balanced_weights(base_truth, BALANCE) * repeats * learned / len(base_posts),
         ),
-        np.concatenate([feedback_weights, base_weights]),
-        np.concatenate([taught, base_parts]),
-        np.concatenate([_recalibration_shifts(base, lessons, truth), np.zeros_like(wanted)]),
+        parts=member_parts(len(texts) + len(base_texts), members, max(1, members - 1), rng),
+        offsets=np.concatenate([logit(recalibrated) - logit(scores), np.zeros_like(wanted)]),
     )
 
 
-def _recalibration_shifts(
-    base: Classifier, lessons: Sequence[Lesson], truth: BoolArray
-) -> FloatArray:
-    """What the table will add to each lesson's logits anyway.
-
-    Members that learned a new domain's label shares too would forget the base data's.
-    """
-    texts = [base.pool.normalize(lesson.feedback.text) for lesson in lessons]
-    scores, table = poll(base.pool, texts)[1].mean(1), base.bundle.manifest.table
-    thresholds, mistakes = np.array(table.thresholds), np.array(table.mistakes)
-    recalibration = recalibrate(scores, truth, np.ones(len(truth)), thresholds, mistakes)
-    return logit(recalibration.apply(scores)) - logit(scores)
-
-
-def _honest_entries(
-    candidate: Classifier, lessons: Sequence[Lesson], unseen: BoolArray
-) -> list[Entry]:
-    """The table's evidence on the lessons, from only the members that did not learn them.
-
-    They go into the bundle, so a worker does not score these records again with members that
-    know their answers.
-    """
+def _entries(candidate: Classifier, lessons: Sequence[Lesson], unbiased: FloatArray) -> list[Entry]:
+    """For the bundle, so that no worker scores these lessons with a model that knows them."""
     feedback = [lesson.feedback for lesson in lessons]
     observations = candidate.observe([f.text for f in feedback], [f.labels for f in feedback])
-    entries = []
-    for lesson, observation, fresh in zip(lessons, observations, unseen, strict=True):
-        row = np.frombuffer(observation if fresh.any() else b"", candidate.ledger.row_type).copy()
-        opinions: FloatArray = row["probabilities"]
-        if len(row):
-            opinions[0, ~fresh] = opinions[0, fresh].mean(0)
-        entries.append(Entry(lesson.feedback.id, lesson.stamp, row.tobytes()))
-    return entries
+    rows = np.frombuffer(b"".join(observations), candidate.ledger.row_type).copy()
+    rows["probabilities"] = unbiased
+    return [
+        Entry(lesson.feedback.id, lesson.stamp, row.tobytes())
+        for lesson, row in zip(lessons, rows, strict=True)
+    ]
