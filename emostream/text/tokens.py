@@ -1,6 +1,7 @@
 """Normalized text to token ids, in windows that the encoder can read."""
 
-from itertools import chain
+from bisect import bisect_right
+from itertools import accumulate, chain
 
 from tokenizers import Tokenizer
 from tokenizers.models import WordPiece
@@ -58,18 +59,11 @@ class Vocabulary:
 
 def _cuts(words: list[str], pieces: list[tuple[int, ...]], size: int, total: int) -> list[int]:
     """Where windows end: after a sentence if possible, so that "not" stays beside "happy"."""
-    cuts: list[int] = []
-    start = word_end = sentence_end = 0
-    for word, piece in zip(words, pieces, strict=False):
-        while min(word_end + len(piece), total) - start > size:
-            if sentence_end > start + size // 3:
-                start = sentence_end
-            else:
-                start = word_end if word_end > start else start + size
-            cuts.append(start)
-        word_end += len(piece)
-        if word_end >= total:
-            break
-        if word.endswith(_SENTENCE_ENDS):
-            sentence_end = word_end
-    return [*cuts, total]
+    ends = list(accumulate(map(len, pieces)))
+    cuts = [0]
+    while total - (start := cuts[-1]) > size:
+        first, last = (bisect_right(ends, start + reach) for reach in (size // 3, size))
+        stops = (at for at in reversed(range(first, last)) if words[at].endswith(_SENTENCE_ENDS))
+        end = ends[next(stops, last - 1)] if last else 0
+        cuts.append(end if end > start else start + size)
+    return [*cuts[1:], total]

@@ -8,12 +8,18 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import numpy as np
 import pytest
 from filelock import FileLock
+from safetensors.numpy import load_file
 
-from emostream import EmostreamError, Post
+from emostream import Classifier, EmostreamError, Post
+from emostream.models.bundle import SHIPPED
+from emostream.models.decision import logit
 from emostream.models.ledger import Stamp
 from emostream.models.registry import Registry
+from emostream.models.weights import WEIGHTS_FILE
 from emostream.records import Feedback
+from emostream.settings import load_settings
 from emostream.trainer.retraining.base_data import BaseData, download
+from emostream.trainer.retraining.candidate import retrain
 from emostream.trainer.retraining.comparison import meaning
 from emostream.trainer.retraining.drift import measure_drift
 from emostream.trainer.retraining.gate import judge
@@ -55,7 +61,7 @@ def test_a_cycle_promotes_a_better_model_and_the_worker_serves_it(site, trainer)
     site.send("feedback", code_words(600))
     site.send("posts", jargon(300))
     killed = site.start("trainer", "--once")
-    killed.logged("m1: ", 120)
+    killed.logged("m0m1m2m3: ", 120)
     killed.stop(signal.SIGKILL)
     assert registry.history() == []
 
@@ -80,6 +86,34 @@ def test_shuffled_labels_promote_nothing(site, trainer):
     assert trainer(baselines="none").stdout.startswith("Kept the serving model")
     assert Registry(site.settings["registry"]).history() == []
     assert "not promoted: " in site.run("models", "list").stdout
+
+
+@pytest.mark.parametrize("retrain_trunk", [True, False])
+def test_no_lesson_is_scored_for_the_table_by_a_network_that_learned_it(
+    classifier, tmp_path, retrain_trunk
+):
+    """Each label is random and tied to a word of its own, so only memory could get it right."""
+    rng, tokenizer = random.Random(0), classifier.pool.vocabulary.tokenizer
+    words = filter(str.isalpha, map(tokenizer.id_to_token, range(4000, 4100)))
+    feedback = [Feedback(w, f"the {w} {w}", (rng.choice(["fear", "joy"]),)) for w in words]
+    lessons = [Lesson(item, Stamp(0, 0, at)) for at, item in enumerate(feedback)]
+    settings = load_settings(retrain_trunk=retrain_trunk, threads=1)
+    folder = tmp_path / "candidate"
+    retrained = Classifier(
+        retrain(classifier, lessons, labelled(100, 0), labelled(100, 1), settings, folder)
+    )
+    evidence = retrained.ledger.evidence()
+    _, own = retrained.poll_members(retrained.pool.read([item.text for item in feedback]))
+
+    def agreement(opinions):
+        fear, joy = map(classifier.labels.index, ("fear", "joy"))
+        lead = logit(opinions.mean(1)[:, fear]) - logit(opinions.mean(1)[:, joy])
+        return np.corrcoef(lead, evidence.truth[:, fear])[0, 1]
+
+    assert abs(agreement(evidence.probabilities)) < 0.3
+    assert agreement(own) > (0.5 if retrain_trunk else agreement(evidence.probabilities))
+    trunks = [load_file(f / WEIGHTS_FILE)["trunk.norm.bias"] for f in (folder, SHIPPED)]
+    assert np.array_equal(*trunks) != retrain_trunk
 
 
 def test_too_little_feedback_or_another_trainer_leaves_nothing_to_do(site, trainer):

@@ -64,6 +64,7 @@ def test_the_network_computes_what_the_pretrained_encoder_does(encoders, family)
     ("preset", "family", "changes"),
     [
         ("paper", "roberta", ["cut.cser_width=16", "cut.members=2", "selection.combination=vote"]),
+        ("large", "roberta", ["cut.cser_width=16", "cut.members=1", "schedule.frozen_layers=1"]),
         ("bert", "bert", []),
     ],
 )
