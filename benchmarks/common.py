@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
+from emostream import Classifier
 from emostream.settings import load_settings
 from emostream.sources.files import FileReader
 from emostream.sources.reader import RecordReader, to_post
@@ -27,6 +28,12 @@ def arguments(description, **defaults):
     for name, default in defaults.items():
         parser.add_argument(f"--{name}", type=type(default), default=default)
     return parser.parse_args()
+
+
+def distinct(texts):
+    """Even once normalized, since the classifier scores the copies in a batch once."""
+    normalize = Classifier.load(device="cpu").pool.normalize
+    return list({normalize(text): text for text in texts}.values())
 
 
 def texts_of(path):

@@ -12,6 +12,7 @@ from benchmarks.common import (
     GOEMOTIONS_TEST,
     REDDIT,
     arguments,
+    distinct,
     labelled,
     percent,
     row,
@@ -51,7 +52,7 @@ def rate(classifier, texts):
 def main():
     options = arguments(__doc__, device="cuda", posts=10_000)
     device = training_device(options.device, 2)
-    reddit = list(dict.fromkeys(texts_of(options.data / REDDIT)))[: options.posts]
+    reddit = distinct(texts_of(options.data / REDDIT))[: options.posts]
     test = labelled(options.data / GOEMOTIONS_TEST)[: options.posts]
     shipped = on_torch(options.device)
     blueprint = shipped.bundle.manifest.blueprint

@@ -12,6 +12,7 @@ from benchmarks.common import (
     GOEMOTIONS_TEST,
     arguments,
     cpu_seconds,
+    distinct,
     labelled,
     machine,
     new_site,
@@ -30,7 +31,12 @@ from tests.support.site import emostream
 
 
 def numbered(texts, count):
-    return [{"id": str(n), "text": texts[n % len(texts)]} for n in range(count)]
+    """Each lap through the texts adds its own number to them, so that no two posts are copies."""
+    laps = (divmod(number, len(texts)) for number in range(count))
+    return [
+        {"id": str(number), "text": f"{texts[at]} {lap}" if lap else texts[at]}
+        for number, (lap, at) in enumerate(laps)
+    ]
 
 
 def start_workers(site, count):
@@ -95,7 +101,7 @@ def agreement(site, workers, path):
 
 def main():
     options = arguments(__doc__, backlog=1_000_000)
-    texts = texts_of(options.data / GOEMOTIONS_TEST)
+    texts = distinct(texts_of(options.data / GOEMOTIONS_TEST))
     table(machine(), "Measured")
     starts = []
     for _ in range(5):

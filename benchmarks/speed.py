@@ -20,6 +20,7 @@ from benchmarks.common import (
     REDDIT,
     arguments,
     cpu_seconds,
+    distinct,
     labelled,
     machine,
     new_site,
@@ -162,7 +163,8 @@ def main():
     peak = peers.peak_operations()
     print(f"{machine()}; one core's measured peak is {peak / 1e9:,.0f} billion int8 operations/s.")
     test = {post.text: post.labels for post in labelled(options.data / GOEMOTIONS_TEST)}
-    reddit = list(dict.fromkeys(texts_of(options.data / REDDIT)))
+    test = {text: test[text] for text in distinct(test)}
+    reddit = distinct(texts_of(options.data / REDDIT))
     with servers() as (kafka, redis):
         measure(
             "GoEmotions test", list(test), list(test.values()), kafka, redis, options.rounds, peak

@@ -36,6 +36,7 @@ def test_a_post_gets_the_same_alone_in_any_batch_and_on_any_number_of_threads(
 ):
     rng = random.Random(0)
     texts = [" ".join([post["text"]] * rng.choice([1, 1, 1, 2, 9])) for post in posts(400)]
+    texts += rng.choices(texts, k=100)  # Copies, which a batch scores once.
     together = classifier.classify(texts)
     assert [classifier.classify([text])[0] for text in texts] == together
     monkeypatch.setattr("emostream.classifier.CHUNK", 70)

@@ -34,8 +34,11 @@ class Backend(Protocol):
 
 @dataclass(frozen=True)
 class _Inputs:
+    """Of the distinct texts only: in a crisis, many posts are copies of a few."""
+
     windows: Windows
-    windows_per_post: IntArray
+    windows_per_text: IntArray
+    text_of_post: IntArray
 
 
 class EncoderPool:
@@ -69,25 +72,32 @@ class EncoderPool:
 
     def read(self, normalized: list[str]) -> Reading:
         reach = self._blueprint.reach
-        posts = [text.split(" ", reach.limit + 1) for text in normalized]
-        split = [self.vocabulary.windows(words, reach.window, reach.limit) for words in posts]
+        distinct: dict[str, int] = {}
+        places = np.array([distinct.setdefault(text, len(distinct)) for text in normalized])
+        texts = [text.split(" ", reach.limit + 1) for text in distinct]
+        split = [self.vocabulary.windows(words, reach.window, reach.limit) for words in texts]
         windows = Windows.of(list(chain.from_iterable(windows for windows, _ in split)))
         counts = np.array([len(windows) for windows, _ in split])
         first_tokens = windows.starts[counts.cumsum() - counts]
         complexity = np.add.reduceat(self._words.complexity[windows.ids], first_tokens, dtype=float)
-        words = np.minimum([len(words) for words in posts], reach.limit)
+        words = np.minimum([len(words) for words in texts], reach.limit)
         ambiguity = ambiguity_coefficient(words, complexity)
-        return Reading(words, ambiguity, [cut for _, cut in split], _Inputs(windows, counts))
+        truncated = [split[place][1] for place in places.tolist()]
+        inputs = _Inputs(windows, counts, places)
+        return Reading(words[places], ambiguity[places], truncated, inputs)
 
     def probabilities(self, reading: Reading, chosen: BoolArray) -> FloatArray:
         """An emotion in any window counts for the post, which is neutral only if all are."""
         inputs: _Inputs = reading.inputs
-        counts = inputs.windows_per_post
-        logits = self.backend.logits(inputs.windows, chosen.repeat(counts, 0))
+        counts, places = inputs.windows_per_text, inputs.text_of_post
+        posts, members = chosen.nonzero()
+        wanted = np.zeros((len(counts), self.members), bool)
+        wanted[places[posts], members] = True
+        logits = self.backend.logits(inputs.windows, wanted.repeat(counts, 0))
         if len(logits) > len(counts):
             sign = np.where(self._is_neutral, -1, 1).astype(np.float32)
             logits = np.maximum.reduceat(logits * sign, counts.cumsum() - counts) * sign
-        return to_probabilities(logits, exclusive=self._blueprint.exclusive)
+        return to_probabilities(logits, exclusive=self._blueprint.exclusive)[places]
 
 
 def has_gpu() -> bool:
