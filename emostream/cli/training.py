@@ -26,7 +26,7 @@ def train(
     out: Annotated[Path, typer.Option(help="The new model's folder.")],
     preset: Annotated[
         str,
-        typer.Option(help="fast, large, paper, bilstm-glove, bilstm-fasttext, bigru, bert or elm."),
+        typer.Option(help="fast, paper, bilstm-glove, bilstm-fasttext, bigru, bert or elm."),
     ] = "fast",
     encoder: Encoder = None,
     vectors: Annotated[

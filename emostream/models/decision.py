@@ -24,7 +24,7 @@ def decide(scores: FloatArray, thresholds: FloatArray) -> BoolArray:
     return (scores >= thresholds) | (np.arange(len(thresholds)) == nearest[..., None])
 
 
-def smoothed_peak(curve: FloatArray) -> int:
+def _smoothed_peak(curve: FloatArray) -> int:
     """Where a curve over `THRESHOLD_GRID` is highest once smoothed: a lone spike is luck."""
     kernel = np.hanning(11)
     return int(np.convolve(np.pad(curve, 5, mode="edge"), kernel, "valid").argmax())
@@ -40,7 +40,7 @@ def f1_thresholds(scores: FloatArray, truth: BoolArray, weights: FloatArray) -> 
             for counted in (weights, weights * truth[:, label])
         )
         f1 = ratio(2 * found, said + weights @ truth[:, label])
-        thresholds[label] = THRESHOLD_GRID[smoothed_peak(f1)]
+        thresholds[label] = THRESHOLD_GRID[_smoothed_peak(f1)]
     return thresholds
 
 

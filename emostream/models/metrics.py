@@ -8,16 +8,17 @@ METRICS = ("accuracy", "micro_f1", "macro_f1", "weighted_f1", "hamming_loss")
 
 
 def five_metrics(
-    truth: BoolArray, predicted: BoolArray, weights: FloatArray | None = None
+    truth: BoolArray | FloatArray, predicted: BoolArray, weights: FloatArray | None = None
 ) -> dict[str, FloatArray]:
     """`weights` counts each post; a row of them per resample gives a value per resample.
 
-    Macro F1 is the mean over the labels that the truth holds.
+    Macro F1 is the mean over the labels that the truth holds. The truth may also be chances.
     """
     weights = np.ones(len(truth)) if weights is None else weights
-    hits = truth & predicted
-    union = (truth | predicted).sum(1)
-    overlap = np.where(union, hits.sum(1) / np.maximum(union, 1), 1.0)
+    truth = truth.astype(float)
+    hits = truth * predicted
+    union = (truth + predicted - hits).sum(1)
+    overlap = np.where(union, ratio(hits.sum(1), union), 1.0)
     found, wanted, said = weights @ hits, weights @ truth, weights @ predicted
     f1 = ratio(2 * found, wanted + said)
     posts = weights.sum(-1)
@@ -26,7 +27,7 @@ def five_metrics(
         "micro_f1": ratio(2 * found.sum(-1), (wanted + said).sum(-1)),
         "macro_f1": ratio((f1 * (wanted > 0)).sum(-1), (wanted > 0).sum(-1)),
         "weighted_f1": ratio((f1 * wanted).sum(-1), wanted.sum(-1)),
-        "hamming_loss": weights @ (truth != predicted).mean(1) / posts,
+        "hamming_loss": weights @ np.abs(truth - predicted).mean(1) / posts,
     }
 
 

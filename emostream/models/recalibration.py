@@ -88,6 +88,12 @@ def recalibrate(
     return Recalibration(strength, np.where(thresholds < 1, sigmoid(moved), 1.0), strength * layer)
 
 
+def chances(scores: FloatArray, truth: BoolArray) -> FloatArray:
+    """How likely each label is for posts that score so, as far as these posts show."""
+    layer = _fit_layer(logit(scores), truth, np.ones(len(truth)))
+    return Recalibration(1.0, np.ones(truth.shape[1]), layer).apply(scores)
+
+
 def _unsent_agreements(
     scores: FloatArray, predicted: BoolArray, truth: BoolArray, weights: FloatArray
 ) -> FloatArray:

@@ -15,7 +15,7 @@ from emostream.models.network import Network
 from emostream.models.weights import save_weights
 from emostream.text.normalizer import Normalizer
 from emostream.text.tokens import Vocabulary
-from emostream.trainer.distillation import teachers_opinions
+from emostream.trainer.distillation import remixes, teachers_opinions
 from emostream.trainer.encoders import load_encoder, network_from
 from emostream.trainer.export import export_graphs
 from emostream.trainer.fitting import Fitter, Lessons
@@ -104,13 +104,13 @@ def _lessons(recipe: EncoderRecipe, job: Job, encoding: Encoding) -> Lessons:
     targets = job.targets(job.train)
     weights = balanced_weights(targets[:, : len(job.labels.labels)] > 0, recipe.balance)
     if job.teachers:
-        opinions = teachers_opinions(job, texts)
-        targets = targets + recipe.teacher_share * (opinions - targets)
-        if job.unlabelled:
-            texts += job.unlabelled
-            opinions = teachers_opinions(job, job.unlabelled)
-            targets = np.concatenate([targets, opinions])
-            weights = np.append(weights, np.full(len(opinions), recipe.unlabelled_weight))
+        targets = targets + recipe.teacher_share * (teachers_opinions(job, texts) - targets)
+        remixed = remixes(texts, weights, round(recipe.remixes * len(texts)))
+        for more, weight in ((job.unlabelled, recipe.unlabelled_weight), (remixed, 1.0)):
+            if more:
+                texts += more
+                targets = np.concatenate([targets, teachers_opinions(job, more)])
+                weights = np.append(weights, np.full(len(more), weight))
     rng = np.random.default_rng(recipe.schedule.seed)
     parts = member_parts(len(texts), recipe.cut.members, recipe.folds_each, rng)
     return Lessons([encoding.words(text) for text in texts], targets, weights, parts)

@@ -32,8 +32,6 @@ class Schedule:
     augmentation: float = 0.0
     train_words: bool = False
     train_trunk: bool = True
-    frozen_layers: int = 0
-    """The trunk's lowest layers stay as pretrained, which saves their backward pass."""
     seed: int = 0
 
 
@@ -137,11 +135,6 @@ class Fitter:
         self.network.to(self.device).requires_grad_(False)
         self.network.words.requires_grad_(self.schedule.train_words and self.schedule.train_trunk)
         self.network.trunk.requires_grad_(self.schedule.train_trunk)
-        if self.schedule.frozen_layers:
-            self.network.trunk.requires_grad_(False)
-            layers = list(self.network.trunk.get_submodule("layers").children())
-            for layer in layers[self.schedule.frozen_layers :]:
-                layer.requires_grad_(self.schedule.train_trunk)
         for member in members:
             self.network.members[member].requires_grad_(True)
         return {name: p for name, p in self.network.named_parameters() if p.requires_grad}

@@ -39,6 +39,8 @@ class EncoderRecipe:
     teacher_share: float = 0.7
     """With a teacher, how much of a labelled post's target is the teacher's opinion."""
     unlabelled_weight: float = 0.5
+    remixes: float = 2.0
+    """With a teacher, how many remixed posts it labels for each training post."""
     stopping_posts: int = 10_000
     """How many dev posts early stopping reads after each pass."""
 
@@ -83,12 +85,6 @@ PAPER = EncoderRecipe(
     schedule=Schedule(1.4, 4e-5, 3e-4, augmentation=0.1, train_trunk=False),
     stopping_posts=1000,
 )
-LARGE = EncoderRecipe(
-    encoder="FacebookAI/roberta-large",
-    cut=Cut(cser_width=128, dropout=0.1),
-    schedule=Schedule(1.6, 3e-5, 2e-4, batch_size=48, augmentation=0.1, frozen_layers=8),
-    stopping_posts=2000,
-)
 BERT = EncoderRecipe(
     encoder="google-bert/bert-base-uncased",
     cut=Cut(members=1, cser_width=0, attention=False, dropout=0.1),
@@ -102,7 +98,6 @@ BERT = EncoderRecipe(
 PRESETS: dict[str, Recipe] = {
     "fast": FAST,
     "paper": PAPER,
-    "large": LARGE,
     "bilstm-glove": RecurrentRecipe("lstm", "glove-wiki-gigaword-100"),
     "bilstm-fasttext": RecurrentRecipe("lstm", "fasttext-wiki-news-subwords-300", subwords=True),
     "bigru": RecurrentRecipe("gru"),

@@ -4,12 +4,15 @@ import numpy as np
 
 from emostream.arrays import BoolArray, FloatArray, IntArray
 from emostream.models import des
-from emostream.models.decision import THRESHOLD_GRID, decide, f1_thresholds, smoothed_peak
+from emostream.models.decision import decide, f1_thresholds, logit, sigmoid
 from emostream.models.metrics import five_metrics
-from emostream.models.recalibration import mistake_counts
+from emostream.models.recalibration import chances, mistake_counts
 from emostream.models.table import PRIOR_POSTS, ShippedTable
 
-_REACH = 3  # Steps of the grid.
+_SWEEPS = 3
+_STEPS = np.array([0, 0.1, -0.1, 0.2, -0.2, 0.4, -0.4, 0.8, -0.8])  # In logits; a tie moves least.
+_CAUTION = 0.15
+"""Added to each threshold's logit: chances understate what a needless label costs in accuracy."""
 _META_STEPS = 200
 _META_PATIENCE = 10
 _META_RATE = 0.5
@@ -66,24 +69,24 @@ def fit_regions(words: IntArray, ambiguity: FloatArray, selection: des.Selection
 
 
 def fit_thresholds(scores: FloatArray, truth: BoolArray) -> FloatArray:
-    """Coordinate ascent on accuracy, micro F1 and macro F1 together.
+    """For the best accuracy, micro F1 and macro F1 together.
 
-    It stays near each label's own best threshold. Far above that, a rare label is still given
-    whenever it comes nearest, so the curve is flat and its peak is luck.
+    A rare label's best threshold on the true labels is mostly luck. So they are fitted to
+    calibrated chances, by coordinate ascent.
     """
 
-    def merit(label: int, threshold: float) -> float:
-        tried = np.where(np.arange(len(thresholds)) == label, threshold, thresholds)
-        metrics = five_metrics(truth, decide(scores, tried))
+    likely = chances(scores, truth)
+
+    def merit(thresholds: FloatArray) -> float:
+        metrics = five_metrics(likely, decide(scores, thresholds))
         return float(metrics["accuracy"] + metrics["micro_f1"] + metrics["macro_f1"])
 
     thresholds = f1_thresholds(scores, truth, np.ones(len(truth)))
-    own_best = np.searchsorted(THRESHOLD_GRID, thresholds)
-    for label in np.tile(np.flatnonzero(truth.any(0)), 2):
-        nearby = THRESHOLD_GRID[max(0, own_best[label] - _REACH) : own_best[label] + _REACH + 1]
-        curve = np.array([merit(label, threshold) for threshold in nearby])
-        thresholds[label] = nearby[smoothed_peak(curve)]
-    return thresholds
+    for label in np.tile(np.flatnonzero(truth.any(0)), _SWEEPS):
+        tried = np.tile(thresholds, (len(_STEPS), 1))
+        tried[:, label] = sigmoid(logit(tried[:, label]) + _STEPS)
+        thresholds = tried[np.argmax([merit(row) for row in tried])]
+    return sigmoid(logit(thresholds) + _CAUTION)
 
 
 def fit_meta_weights(opinions: FloatArray, truth: BoolArray) -> FloatArray:

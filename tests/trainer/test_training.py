@@ -14,12 +14,13 @@ from emostream.trainer import fitting
 from emostream.trainer.ablation import STEPS, step_recipes
 from emostream.trainer.augmentation import augment
 from emostream.trainer.data import Labelled, LabelSet, label_set
+from emostream.trainer.distillation import remixes
 from emostream.trainer.encoders import Cut, load_encoder, network_from
 from emostream.trainer.evaluation import evaluate_model
 from emostream.trainer.job import Job
 from emostream.trainer.presets import preset_named, train_model
 from emostream.trainer.sampling import balanced_weights, draw, member_parts
-from emostream.trainer.tuning import fit_meta_weights
+from emostream.trainer.tuning import fit_meta_weights, fit_thresholds
 from tests.support.models import tiny_encoder
 from tests.support.posts import labelled_posts, write_jsonl
 from tests.support.site import emostream
@@ -64,7 +65,6 @@ def test_the_network_computes_what_the_pretrained_encoder_does(encoders, family)
     ("preset", "family", "changes"),
     [
         ("paper", "roberta", ["cut.cser_width=16", "cut.members=2", "selection.combination=vote"]),
-        ("large", "roberta", ["cut.cser_width=16", "cut.members=1", "schedule.frozen_layers=1"]),
         ("bert", "bert", []),
     ],
 )
@@ -75,10 +75,30 @@ def test_a_preset_learns(encoders, tmp_path, preset, family, changes):
 
 def test_a_student_learns_from_its_teacher_what_no_label_says(encoders, tmp_path, classifier):
     texts = [post.text for post in labelled(500, 3)]
-    job = job_for(tmp_path, labelled(20, 0), teachers=[classifier], unlabelled=texts)
+    job = job_for(tmp_path, labelled(20, 0), teachers=[classifier, classifier], unlabelled=texts)
     changes = [f"encoder={encoders['bert']}", "cut.members=1", "unlabelled_weight=1", *QUICK]
     job = replace(job, labels=LabelSet(EKMAN, GOEMOTIONS, False))
     assert accuracy(train_model(preset_named("fast", changes), job)) > 0.7
+
+
+def test_remixes_are_new_repeatable_and_never_empty():
+    texts = [post.text for post in labelled(100, 0)] + ["one", " "]
+    made = remixes(texts, np.ones(len(texts)), 500)
+    assert made == remixes(texts, np.ones(len(texts)), 500) and all(made)
+    assert len(set(made) - set(texts)) > 350
+    assert any("am not" in text for text in made)
+    assert set(" ".join(made).split()) <= {"not", *" ".join(texts).split()}
+
+
+def test_a_rare_labels_threshold_does_not_follow_the_luck_of_the_dev_set():
+    def thresholds(seed):
+        rng = np.random.default_rng(seed)
+        scores = rng.dirichlet([0.5, 0.5, 0.03], 2000)
+        truth = np.array([rng.multinomial(1, row) for row in scores], bool)
+        return fit_thresholds(scores, truth)
+
+    rare = [thresholds(seed)[2] for seed in range(10)]
+    assert min(rare) > 0.25 and max(rare) < 0.5
 
 
 def test_the_commands_train_and_score_the_users_own_labels(encoders, tmp_path):
