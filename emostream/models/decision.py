@@ -30,7 +30,9 @@ def _smoothed_peak(curve: FloatArray) -> int:
     return int(np.convolve(np.pad(curve, 5, mode="edge"), kernel, "valid").argmax())
 
 
-def f1_thresholds(scores: FloatArray, truth: BoolArray, weights: FloatArray) -> FloatArray:
+def f1_thresholds(
+    scores: FloatArray, truth: BoolArray | FloatArray, weights: FloatArray
+) -> FloatArray:
     """For each label alone, the threshold with the best F1; one half if it never occurs."""
     thresholds = np.full(truth.shape[1], 0.5)
     for label in np.flatnonzero(truth.any(0)):

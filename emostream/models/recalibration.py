@@ -89,9 +89,9 @@ def recalibrate(
 
 
 def chances(scores: FloatArray, truth: BoolArray) -> FloatArray:
-    """How likely each label is for posts that score so, as far as these posts show."""
+    """How likely each label is for posts that score so; 0 for one that these posts never have."""
     layer = _fit_layer(logit(scores), truth, np.ones(len(truth)))
-    return Recalibration(1.0, np.ones(truth.shape[1]), layer).apply(scores)
+    return Recalibration(1.0, np.ones(truth.shape[1]), layer).apply(scores) * truth.any(0)
 
 
 def _unsent_agreements(

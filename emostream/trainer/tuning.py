@@ -44,12 +44,13 @@ def fit_table(
     scores, fine_scores = np.hsplit(des.combine(probabilities, weights), [labels])
     if not exclusive:
         thresholds = fit_thresholds(scores, truth)
+    fine_thresholds = f1_thresholds(fine_scores, chances(fine_scores, fine_truth), everyone)
     return ShippedTable(
         regions=regions,
         competence=competence.round(6).tolist(),
         meta_weights=meta.round(6).tolist(),
         thresholds=thresholds.round(4).tolist(),
-        fine_thresholds=f1_thresholds(fine_scores, fine_truth, everyone).round(4).tolist(),
+        fine_thresholds=fine_thresholds.round(4).tolist(),
         mistakes=mistake_counts(decide(scores, thresholds), truth, everyone).round(2).tolist(),
     )
 
