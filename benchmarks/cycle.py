@@ -76,7 +76,7 @@ def main():
         "CovidEmo": (tweets[:FEEDBACK], tweets[FEEDBACK:], crisis, {}),
         "CovidEmo, shuffled": ([Labelled(t.text, x) for t, x in shuffled], [], familiar, alone),
         "CARER": (carer, carer_test, crisis, alone),
-        "CARER, trunk": (carer, carer_test, crisis, alone | {"retrain_trunk": "true"}),
+        "CARER, members": (carer, carer_test, crisis, alone | {"retrain_trunk": "false"}),
     }
     with servers() as (kafka, redis):
         for name, (taught, unseen, traffic, changes) in runs.items():

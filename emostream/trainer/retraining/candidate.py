@@ -35,12 +35,13 @@ from emostream.trainer.sampling import balanced_weights, member_parts
 from emostream.trainer.sealing import poll, seal
 
 FOLDS = 4
-FEEDBACK_DRAWS = 9000
-"""How many lessons a network sees, as far as `REPEATS` allows. It sees as many base posts."""
-REPEATS = (3, 6)
+FEEDBACK_DRAWS = 6000
+"""How many lessons a network sees, as far as `REPEATS` allows."""
+REPEATS = (3, 5)
+BASE_POSTS_PER_LESSON = 2.0
+TRUNK_PACE = 0.3
+"""Of the learning rates that made the model. At the full rates, a retrained trunk forgets."""
 BALANCE = 0.3
-_OWN_OPINION = 0.7
-"""How much of a base post's target is the base model's score, which keeps what it was taught."""
 
 
 def retrain(
@@ -65,9 +66,9 @@ def retrain(
     )
     objective = Objective.of(*map(len, labels), exclusive=blueprint.exclusive)
     device = training_device(settings.device, settings.threads)
-    # The right rates vary twentyfold between encoders, so it takes those that made the model.
     made_with = manifest.provenance["recipe"]["schedule"]
-    rates = made_with["learning_rate"], made_with["head_learning_rate"]
+    pace = TRUNK_PACE if settings.retrain_trunk else 1.0
+    rates = pace * made_with["learning_rate"], pace * made_with["head_learning_rate"]
     mean = AveragedModel(build_network(shape))
     unbiased = np.zeros((len(lessons), shape.members, train.targets.shape[1]))
     for fold in range(FOLDS):
@@ -99,10 +100,11 @@ def _mix(
     truth = base.label_matrix([lesson.feedback.labels for lesson in lessons])
     unknown_fine = np.full((len(lessons), len(base.fine_labels)), np.nan)
     base_texts = [base.pool.normalize(post.text) for post in base_posts]
-    wanted = targets(base_posts, base.labels, base.fine_labels)
-    wanted = wanted + _OWN_OPINION * (poll(base.pool, base_texts)[1].mean(1) - wanted)
+    # A base post's target is the base model's own score, which keeps all that it was taught.
+    wanted = poll(base.pool, base_texts)[1].mean(1)
     learned = len(lessons) * (FOLDS - 1) / FOLDS
     repeats = np.clip(FEEDBACK_DRAWS / learned, *REPEATS)
+    base_draws = BASE_POSTS_PER_LESSON * repeats * learned
     base_truth = base.label_matrix([post.labels for post in base_posts])
     members = base.pool.members
     rng = np.random.default_rng(0)
@@ -119,7 +121,7 @@ def _mix(
         targets=np.concatenate([np.hstack([truth, unknown_fine]), wanted]),
         weights=np.append(
             balanced_weights(truth, BALANCE) * repeats,
-            balanced_weights(base_truth, BALANCE) * repeats * learned / len(base_posts),
+            balanced_weights(base_truth, BALANCE) * base_draws / len(base_posts),
         ),
         parts=member_parts(len(texts) + len(base_texts), members, max(1, members - 1), rng),
         offsets=np.concatenate([logit(recalibrated) - logit(scores), np.zeros_like(wanted)]),
