@@ -90,9 +90,11 @@ def test_shuffled_labels_promote_nothing(site, trainer):
 
 @pytest.mark.parametrize("retrain_trunk", [True, False])
 def test_no_lesson_is_scored_for_the_table_by_a_network_that_learned_it(
-    classifier, tmp_path, retrain_trunk
+    classifier, tmp_path, monkeypatch, retrain_trunk
 ):
     """Each label is random and tied to a word of its own, so only memory could get it right."""
+    # Fast enough to learn them by heart, so that a leak would show.
+    monkeypatch.setattr("emostream.trainer.retraining.candidate.TRUNK_PACE", 1.0)
     rng, tokenizer = random.Random(0), classifier.pool.vocabulary.tokenizer
     words = filter(str.isalpha, map(tokenizer.id_to_token, range(4000, 4100)))
     feedback = [Feedback(w, f"the {w} {w}", (rng.choice(["fear", "joy"]),)) for w in words]
