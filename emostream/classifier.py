@@ -11,8 +11,9 @@ import numpy as np
 
 from emostream.arrays import BoolArray, FloatArray, IntArray
 from emostream.errors import EmostreamError
-from emostream.labels import known_labels
+from emostream.labels import Reading, known_labels
 from emostream.models.bundle import Bundle
+from emostream.models.ensemble import Ensemble
 from emostream.models.ledger import (
     ENTRIES_FILE,
     Entry,
@@ -21,12 +22,12 @@ from emostream.models.ledger import (
     load_entries,
     observation_type,
 )
-from emostream.models.pool import Device, Reading, open_pool
+from emostream.models.pool import Device, Encoded
 from emostream.models.registry import serving_folder
+from emostream.models.routing import Routing, route
 from emostream.models.table import Table
 from emostream.records import Feedback, Post, Prediction, Status, Withdrawal
 from emostream.settings import Settings, load_settings
-from emostream.text.language import is_english
 
 Item = TypeVar("Item")
 
@@ -38,13 +39,21 @@ _AFTER_ANY_RECORD = 2**62
 class Classifier:
     """`classify` may be called from several threads; `learn` and `forget` from one at a time."""
 
-    def __init__(self, bundle: Bundle, device: Device = "cpu", threads: int = 1) -> None:
+    def __init__(
+        self,
+        bundle: Bundle,
+        device: Device = "cpu",
+        threads: int = 1,
+        reading: Reading = "everyday",
+    ) -> None:
         self.bundle = bundle
         manifest = bundle.manifest
         self.version = manifest.version
         self.labels = manifest.blueprint.labels
         self.fine_labels = manifest.blueprint.fine_labels
-        self.pool = open_pool(bundle.folder, manifest.blueprint, device, threads)
+        self.reading = reading
+        self.ensembles = [Ensemble(part, reading, device, threads) for part in bundle.parts]
+        self.pool = self.ensembles[0].pool
         outputs = len(self.labels) + len(self.fine_labels)
         self.ledger = Ledger(observation_type(self.pool.members, outputs, len(self.labels)))
         if ENTRIES_FILE in manifest.checksums:
@@ -60,14 +69,22 @@ class Classifier:
         *,
         device: Device | None = None,
         threads: int | None = None,
+        reading: Reading | None = None,
     ) -> "Classifier":
         """The model in a folder; without one, the registry's, or else the shipped one."""
         folder = None if model is None else Path(model)
-        return cls.from_settings(load_settings(model=folder, device=device, threads=threads))
+        return cls.from_settings(
+            load_settings(model=folder, device=device, threads=threads, reading=reading)
+        )
 
     @classmethod
     def from_settings(cls, settings: Settings) -> "Classifier":
-        return cls(Bundle.open(serving_folder(settings)), settings.device, settings.threads)
+        return cls(
+            Bundle.open(serving_folder(settings)),
+            settings.device,
+            settings.threads,
+            settings.reading,
+        )
 
     def classify(self, posts: Iterable[str | Post]) -> list[Prediction]:
         """One prediction for each text or post, in order."""
@@ -130,33 +147,28 @@ class Classifier:
     def refresh_table(self) -> None:
         """Makes the table follow the ledger."""
         manifest = self.bundle.manifest
-        self.table = Table(manifest.table, manifest.selection, self.ledger.evidence())
+        self.table = Table(manifest.table(self.reading), manifest.selection, self.ledger.evidence())
 
     def label_matrix(self, labels: Sequence[Sequence[str]]) -> BoolArray:
         named = [known_labels(names, self.labels) for names in labels]
         marks = [[label in names for label in self.labels] for names in named]
         return np.array(marks, bool).reshape(len(named), len(self.labels))
 
-    def read(self, posts: Sequence[Post]) -> tuple[list[Status], Reading | None]:
-        """Every post's status, and the reading of those that are `ok`, if any."""
-        texts = [self.pool.normalize(post.text) for post in posts]
-        any_language = not self.bundle.manifest.blueprint.english_only
-        statuses: list[Status] = [
-            ("ok" if any_language or is_english(text, post.lang) else "unsupported_language")
-            if text.strip("@ ")
-            else "empty"
-            for text, post in zip(texts, posts, strict=True)
-        ]
-        readable = [text for text, status in zip(texts, statuses, strict=True) if status == "ok"]
-        return statuses, self.pool.read(readable) if readable else None
+    def route(self, posts: Sequence[Post]) -> Routing:
+        return route(self.ensembles, [post.text for post in posts], [post.lang for post in posts])
 
-    def poll_members(self, reading: Reading) -> tuple[IntArray, FloatArray]:
+    def read(self, posts: Sequence[Post]) -> tuple[list[Status], Encoded | None]:
+        """Every post's status, and the tokens of those that are `ok`, if any."""
+        routing = self.route(posts)
+        return routing.statuses, routing.routes[0].encoded if routing.routes else None
+
+    def poll_members(self, reading: Encoded) -> tuple[IntArray, FloatArray]:
         """Each post's bucket, and the probabilities of all members, selected or not."""
         everyone = np.ones((len(reading.words), self.pool.members), bool)
-        return self._buckets(reading), self.pool.probabilities(reading, everyone)
+        return self._buckets(reading), self.pool.infer(reading, everyone).probabilities
 
-    def _buckets(self, reading: Reading) -> IntArray:
-        return self.bundle.manifest.table.regions.buckets(reading.words, reading.ambiguity)
+    def _buckets(self, reading: Encoded) -> IntArray:
+        return self.ensembles[0].buckets(reading)
 
     def _record(self, ids: Sequence[str], observations: list[bytes]) -> None:
         self.ledger.record(
@@ -166,7 +178,8 @@ class Classifier:
         self.refresh_table()
 
     def _classify(self, posts: list[Post]) -> list[Prediction]:
-        statuses, reading = self.read(posts)
+        routing = self.route(posts)
+        reading = routing.routes[0].encoded if routing.routes else None
         predictions = [
             Prediction(
                 id=post.id,
@@ -174,19 +187,24 @@ class Classifier:
                 group=post.group,
                 author=post.author,
                 text=post.text,
+                lang=lang,
+                link=post.link,
+                alias=post.alias,
+                edited_at=post.edited_at,
+                extra=post.extra,
                 status=status,
                 model=self.version,
             )
-            for post, status in zip(posts, statuses, strict=True)
+            for post, status, lang in zip(posts, routing.statuses, routing.languages, strict=True)
         ]
         if reading is not None:
             self._fill([p for p in predictions if p.status == "ok"], reading, self.table)
         return predictions
 
-    def _fill(self, predictions: list[Prediction], reading: Reading, table: Table) -> None:
+    def _fill(self, predictions: list[Prediction], reading: Encoded, table: Table) -> None:
         buckets = self._buckets(reading)
         weights = table.weights[buckets]
-        probabilities = self.pool.probabilities(reading, weights[:, :, 0] > 0)
+        probabilities = self.pool.infer(reading, weights[:, :, 0] > 0).probabilities
         scores, labels = table.conclude(probabilities, weights)
         main, fine = np.hsplit(scores.round(4), [len(self.labels)])
         members = [

@@ -1,11 +1,15 @@
 """Label sets. The order is part of every stored model."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 from emostream.errors import UnreadableError
 
 EKMAN = ("anger", "disgust", "fear", "joy", "neutral", "sadness", "surprise")
 NEUTRAL = "neutral"
+
+Reading = Literal["everyday", "goemotions"]
+"""What the labels mean: what the author feels, or GoEmotions' grouping of its 28 labels."""
 
 GOEMOTIONS_TO_EKMAN = {
     "admiration": "joy",

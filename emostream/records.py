@@ -7,7 +7,7 @@ from typing import Any, Literal
 import orjson
 
 SCHEMA = 1
-Status = Literal["ok", "empty", "unsupported_language"]
+Status = Literal["ok", "empty", "unsupported_language", "deleted"]
 
 
 @dataclass(slots=True)
@@ -18,6 +18,22 @@ class Post:
     lang: str | None = None
     author: str | None = None
     group: str | None = None
+    link: str | None = None
+    """The post's address on its platform."""
+    alias: str | None = None
+    """Another id by which a deletion may name the post, such as Mastodon's local one."""
+    edited_at: datetime | None = None
+    """Set on an edit, which replaces the earlier versions of the same id."""
+    extra: dict[str, Any] | None = None
+    """The input fields that `pass_fields` names."""
+
+
+@dataclass(frozen=True, slots=True)
+class Deletion:
+    """A post was deleted. `id` is its id or its alias."""
+
+    id: str
+    time: datetime | None = None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -30,16 +46,24 @@ class Prediction:
     group: str | None = None
     author: str | None = None
     text: str | None = None
+    lang: str | None = None
+    """The language that the post was taken for."""
+    link: str | None = None
+    alias: str | None = None
+    edited_at: datetime | None = None
+    extra: dict[str, Any] | None = None
     status: Status
     labels: list[str] = field(default_factory=list)
     scores: dict[str, float] = field(default_factory=dict)
     fine: dict[str, float] = field(default_factory=dict)
+    tags: dict[str, float] = field(default_factory=dict)
+    """The users' own labels that apply, with their scores."""
     members: dict[str, float] = field(default_factory=dict)
     ambiguity: float | None = None
     truncated: bool = False
     model: str
     uncalibrated: list[str] | None = None
-    """The labels before recalibration by feedback, where that changed them."""
+    """The model's own labels, where feedback changed them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +72,14 @@ class Feedback:
 
     id: str
     text: str
-    labels: tuple[str, ...]
+    labels: tuple[str, ...] | None = None
+    """None if the record gives only tags."""
+    group: str | None = None
+    sampled: bool = False
+    """Whether the post was drawn at random, not picked because it was wrong."""
+    by: str | None = None
+    tags: dict[str, bool] = field(default_factory=dict)
+    """A tag that is not named here is neither affirmed nor denied."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,6 +41,8 @@ class Settings(BaseSettings):
     alerts_topic: Topic = "emostream.alerts"
     reports_topic: Topic = "emostream.reports"
     topic_partitions: int = Field(8, ge=1)
+    compression: Literal["lz4", "gzip", "snappy", "zstd", "none"] = "lz4"
+    max_unreadable_run: int = Field(100, ge=0)
 
     tls: bool | None = None
     tls_ca_file: FilePath | None = None
@@ -55,6 +57,12 @@ class Settings(BaseSettings):
     oauth_client_id: str | None = None
     oauth_client_secret: SecretStr | None = None
     oauth_scope: str | None = None
+    oauth_extensions: str | None = None
+
+    schema_registry_url: str | None = None
+    schema_registry_username: str | None = None
+    schema_registry_password: SecretStr | None = None
+    schema_registry_ca_file: FilePath | None = None
 
     redis_url: SecretStr | None = None
     redis_password: SecretStr | None = None
@@ -67,10 +75,12 @@ class Settings(BaseSettings):
     author_field: str | None = None
     group_field: str | None = None
     labels_field: str | None = None
+    pass_fields: str | None = None
     include_text: bool = True
 
     model: Path | None = None
     registry: Path = Field(default_factory=lambda: user_data_path("emostream") / "registry")
+    reading: Literal["everyday", "goemotions"] = "everyday"
     device: Literal["auto", "cpu", "cuda"] = "auto"
     threads: int = Field(default_factory=usable_cores, ge=1)
 
@@ -81,6 +91,13 @@ class Settings(BaseSettings):
 
     dashboard_token: SecretStr | None = None
     webhook_url: SecretStr | None = None
+    state_dir: Path = Field(default_factory=lambda: user_data_path("emostream") / "state")
+    keep_posts_days: float = Field(7, gt=0)
+    keep_counts_days: float = Field(90, gt=0)
+    state_max_gb: float = Field(10, gt=0)
+
+    serve_token: SecretStr | None = None
+    jetstream_url: str = "wss://jetstream2.us-east.bsky.network/subscribe"
 
     schedule: str = "0 3 * * *"
     base_data: Path | None = None
@@ -96,6 +113,8 @@ class Settings(BaseSettings):
     sasl_password_file: FilePath | None = None
     oauth_token_file: FilePath | None = None
     oauth_client_secret_file: FilePath | None = None
+    schema_registry_password_file: FilePath | None = None
+    serve_token_file: FilePath | None = None
     redis_url_file: FilePath | None = None
     redis_password_file: FilePath | None = None
     dashboard_token_file: FilePath | None = None

@@ -9,7 +9,16 @@ import sys
 
 import typer
 
-from emostream.cli import files, services, training
+from emostream.cli import (
+    classifying,
+    dashboard,
+    demo,
+    evaluation,
+    sending,
+    services,
+    surges,
+    training,
+)
 from emostream.cli.registry import models
 from emostream.errors import EmostreamError
 
@@ -21,15 +30,15 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    services.demo,
+    demo.demo,
     services.worker,
-    files.classify,
-    files.send,
+    classifying.classify,
+    sending.send,
     services.check,
-    services.dashboard,
-    files.surges,
+    dashboard.dashboard,
+    surges.surges,
     training.train,
-    training.evaluate,
+    evaluation.evaluate,
     training.ablate,
     services.trainer,
 ):

@@ -9,6 +9,7 @@ import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from emostream.errors import EmostreamError
+from emostream.labels import Reading
 from emostream.models.architecture import Architecture
 from emostream.models.des import Selection
 from emostream.models.table import ShippedTable
@@ -16,8 +17,10 @@ from emostream.text.normalizer import NormalizerSettings
 
 Kind = Literal["emoberta", "recurrent", "elm"]
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
+MULTILINGUAL = "multilingual"
+"""A subfolder with a bundle of its own, which reads the languages that the main one does not."""
 SHIPPED = Path(__file__).parent / "shipped"
 
 
@@ -39,7 +42,10 @@ class Blueprint:
     fine_labels: tuple[str, ...] = ()
     exclusive: bool = False
     """Whether a post has exactly one label."""
-    english_only: bool = True
+    languages: tuple[str, ...] | None = ("en",)
+    """ISO 639-1 codes of the languages that it reads. None for any."""
+    member_readings: tuple[Reading, ...] = ()
+    """The reading that each member learned. Empty if the model has only one."""
     normalizer: NormalizerSettings = field(default_factory=NormalizerSettings)
     reach: Reach = field(default_factory=Reach)
     architecture: Architecture | None = None
@@ -49,18 +55,30 @@ class Blueprint:
 class Manifest:
     blueprint: Blueprint
     selection: Selection
-    table: ShippedTable
+    tables: dict[Reading, ShippedTable]
     provenance: dict[str, Any]
     """The recipe, the size of the data and the dev scores."""
     checksums: dict[str, str] = field(default_factory=dict)
     version: str = ""
     format: int = FORMAT
 
+    def table(self, reading: Reading) -> ShippedTable:
+        """The table that `reading` starts from. A model with one table serves it for any."""
+        return self.tables.get(reading) or next(iter(self.tables.values()))
+
 
 @dataclass(frozen=True)
 class Bundle:
     folder: Path
     manifest: Manifest
+
+    @property
+    def parts(self) -> list["Bundle"]:
+        """One bundle for each trunk: this one, and then its multilingual one if it has one."""
+        if f"{MULTILINGUAL}/{MANIFEST}" not in self.manifest.checksums:
+            return [self]
+        inner = self.folder / MULTILINGUAL
+        return [self, Bundle(inner, read_manifest(inner))]
 
     @staticmethod
     def open(folder: Path) -> "Bundle":
@@ -76,8 +94,9 @@ class Bundle:
     @staticmethod
     def seal(folder: Path, manifest: Manifest) -> "Bundle":
         """Makes a bundle of the files in `folder`. Its version is the hash of its content."""
-        files = sorted(path for path in folder.iterdir() if path.name != MANIFEST)
-        manifest = replace(manifest, checksums={path.name: _checksum(path) for path in files})
+        files = sorted(set(filter(Path.is_file, folder.rglob("*"))) - {folder / MANIFEST})
+        checksums = {path.relative_to(folder).as_posix(): _checksum(path) for path in files}
+        manifest = replace(manifest, checksums=checksums, format=FORMAT)
         manifest = replace(manifest, version=_version(orjson.loads(orjson.dumps(asdict(manifest)))))
         (folder / MANIFEST).write_bytes(orjson.dumps(manifest, option=orjson.OPT_INDENT_2))
         return Bundle(folder, manifest)
@@ -93,11 +112,21 @@ def read_manifest(folder: Path) -> Manifest:
             )
         if stored["version"] != _version(stored):
             raise EmostreamError(f"the model in {folder} is damaged: {MANIFEST} was altered")
-        return TypeAdapter(Manifest).validate_python(stored)
+        return TypeAdapter(Manifest).validate_python(_upgraded(stored))
     except (FileNotFoundError, NotADirectoryError):
         raise EmostreamError(f"no model in {folder}: {MANIFEST} is missing") from None
     except (orjson.JSONDecodeError, ValidationError, KeyError, TypeError) as error:
         raise EmostreamError(f"the model in {folder} is damaged: unreadable {MANIFEST}") from error
+
+
+def _upgraded(stored: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had one table, and read either English or any language."""
+    if stored["format"] > 1:
+        return stored
+    blueprint = stored["blueprint"]
+    languages = ["en"] if blueprint["english_only"] else None
+    tables = {"goemotions" if blueprint["fine_labels"] else "everyday": stored["table"]}
+    return stored | {"blueprint": blueprint | {"languages": languages}, "tables": tables}
 
 
 def _version(stored: dict[str, Any]) -> str:

@@ -18,7 +18,7 @@ from emostream.labels import NEUTRAL
 from emostream.models.bundle import Blueprint
 from emostream.models.decision import to_probabilities
 from emostream.models.des import ambiguity_coefficient
-from emostream.models.pool import Device, Reading
+from emostream.models.pool import Device, Encoded, Inference
 from emostream.models.windows import Windows
 from emostream.models.words import WordTable
 from emostream.text.normalizer import Normalizer
@@ -28,8 +28,11 @@ TOKENIZER_FILE = "tokenizer.json"
 
 
 class Backend(Protocol):
-    def logits(self, windows: Windows, chosen: BoolArray) -> FloatArray:
-        """By window, member and output. Only what `chosen` marks is valid."""
+    def run(self, windows: Windows, chosen: BoolArray) -> tuple[FloatArray, FloatArray]:
+        """Logits by window, member and output, and the mean of each window's trunk states.
+
+        Only the logits that `chosen` marks, by window and member, are valid.
+        """
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ class EncoderPool:
     def normalize(self, text: str) -> str:
         return self._normalizer(text)
 
-    def read(self, normalized: list[str]) -> Reading:
+    def encode(self, normalized: list[str]) -> Encoded:
         reach = self._blueprint.reach
         distinct: dict[str, int] = {}
         places = np.array([distinct.setdefault(text, len(distinct)) for text in normalized])
@@ -84,20 +87,25 @@ class EncoderPool:
         ambiguity = ambiguity_coefficient(words, complexity)
         truncated = [split[place][1] for place in places.tolist()]
         inputs = _Inputs(windows, counts, places)
-        return Reading(words[places], ambiguity[places], truncated, inputs)
+        return Encoded(words[places], ambiguity[places], truncated, inputs)
 
-    def probabilities(self, reading: Reading, chosen: BoolArray) -> FloatArray:
+    def infer(self, encoded: Encoded, chosen: BoolArray) -> Inference:
         """An emotion in any window counts for the post, which is neutral only if all are."""
-        inputs: _Inputs = reading.inputs
+        inputs: _Inputs = encoded.inputs
         counts, places = inputs.windows_per_text, inputs.text_of_post
         posts, members = chosen.nonzero()
         wanted = np.zeros((len(counts), self.members), bool)
         wanted[places[posts], members] = True
-        logits = self.backend.logits(inputs.windows, wanted.repeat(counts, 0))
+        logits, vectors = self.backend.run(inputs.windows, wanted.repeat(counts, 0))
         if len(logits) > len(counts):
             sign = np.where(self._is_neutral, -1, 1).astype(np.float32)
-            logits = np.maximum.reduceat(logits * sign, counts.cumsum() - counts) * sign
-        return to_probabilities(logits, exclusive=self._blueprint.exclusive)[places]
+            firsts = counts.cumsum() - counts
+            logits = np.maximum.reduceat(logits * sign, firsts) * sign
+            lengths = inputs.windows.lengths
+            shares = lengths / np.add.reduceat(lengths, firsts).repeat(counts)
+            vectors = np.add.reduceat(vectors * shares[:, None].astype(np.float32), firsts)
+        probabilities = to_probabilities(logits, exclusive=self._blueprint.exclusive)
+        return Inference(probabilities[places], vectors[places])
 
 
 def has_gpu() -> bool:

@@ -38,18 +38,20 @@ def open_session(path: Path) -> onnxruntime.InferenceSession:
 class OnnxBackend:
     def __init__(self, folder: Path, shape: Architecture, words: WordTable, threads: int) -> None:
         self._words = words
-        self._outputs = shape.outputs
+        self._shape = shape
         self._trunk = open_session(folder / TRUNK_GRAPH)
         self._members = [open_session(folder / member_graph(m)) for m in range(shape.members)]
         # Whole batches side by side scale better than threads within such small products.
         self._map = ThreadPoolExecutor(threads, "inference").map if threads > 1 else map
 
-    def logits(self, windows: Windows, chosen: BoolArray) -> FloatArray:
-        logits = np.zeros((*chosen.shape, self._outputs), np.float32)
+    def run(self, windows: Windows, chosen: BoolArray) -> tuple[FloatArray, FloatArray]:
+        logits = np.zeros((*chosen.shape, self._shape.outputs), np.float32)
+        vectors = np.empty((len(chosen), self._shape.width), np.float32)
 
-        def run(batch: tuple[IntArray, IntArray]) -> None:
+        def run_batch(batch: tuple[IntArray, IntArray]) -> None:
             rows, ids = batch
             [states] = self._trunk.run(["output"], {"input": self._words.vectors(ids)})
+            vectors[rows] = states.mean(1)
             wanted = chosen[rows]
             for member, count in enumerate(wanted.sum(0).tolist()):
                 if count:
@@ -57,5 +59,5 @@ class OnnxBackend:
                     [found] = self._members[member].run(["output"], {"input": states[part]})
                     logits[rows[part], member] = found
 
-        list(self._map(run, windows.batches(TOKEN_BUDGET)))
-        return logits
+        list(self._map(run_batch, windows.batches(TOKEN_BUDGET)))
+        return logits, vectors

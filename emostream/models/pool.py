@@ -1,19 +1,16 @@
-"""What the classifier needs of a pool of members, whatever they are made of."""
+"""What an ensemble needs of its pool of members, whatever they are made of."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from emostream.arrays import BoolArray, FloatArray, IntArray
-from emostream.errors import needs_extra
-from emostream.models.bundle import Blueprint
 
 Device = Literal["auto", "cpu", "cuda"]
 
 
 @dataclass(frozen=True)
-class Reading:
-    """Posts as a pool has read them. Selection needs no more, so it comes before inference."""
+class Encoded:
+    """Tokenized posts. Selection needs no more than this, so it comes before inference."""
 
     words: IntArray
     ambiguity: FloatArray
@@ -22,24 +19,21 @@ class Reading:
     """Only the pool that made it knows its form."""
 
 
+class Inference(NamedTuple):
+    probabilities: FloatArray
+    """By post, member and output. Only the members that were chosen for a post are valid."""
+    vectors: FloatArray | None = None
+    """By post: the mean of the trunk's states, in float32. None for a model with no trunk."""
+
+
 class Pool(Protocol):
     members: int
 
     def normalize(self, text: str) -> str:
-        """Empty if the text has nothing to read."""
+        """The text as the members read it: single-spaced, and empty if nothing is left."""
 
-    def read(self, normalized: list[str]) -> Reading: ...
+    def encode(self, normalized: list[str]) -> Encoded:
+        """Tokenizes one or more normalized texts."""
 
-    def probabilities(self, reading: Reading, chosen: BoolArray) -> FloatArray:
-        """By post, member and output. Only what `chosen` marks, by post and member, is valid."""
-
-
-def open_pool(folder: Path, blueprint: Blueprint, device: Device, threads: int) -> Pool:
-    if blueprint.kind == "emoberta":
-        from emostream.models.encoder_pool import EncoderPool
-
-        return EncoderPool(folder, blueprint, device, threads)
-    with needs_extra("train", "a baseline model"):
-        from emostream.models.baselines import open_baseline
-
-    return open_baseline(folder, blueprint, threads)
+    def infer(self, encoded: Encoded, chosen: BoolArray) -> Inference:
+        """Runs the members that `chosen` marks, by post and member."""

@@ -13,7 +13,7 @@ import orjson
 from filelock import FileLock
 
 from emostream.errors import EmostreamError
-from emostream.models.bundle import SHIPPED, Bundle, read_manifest
+from emostream.models.bundle import MANIFEST, SHIPPED, Bundle, read_manifest
 from emostream.settings import Settings
 
 FORMAT = 1
@@ -60,8 +60,8 @@ class Registry:
                 partial = self.root / "versions" / ".partial"
                 shutil.rmtree(partial, ignore_errors=True)
                 partial.mkdir(parents=True)
-                for file in bundle.folder.iterdir():
-                    write_atomically(partial / file.name, file.read_bytes())
+                for name in (*bundle.manifest.checksums, MANIFEST):
+                    write_atomically(partial / name, (bundle.folder / name).read_bytes())
                 partial.rename(self.folder(version))
         return version
 

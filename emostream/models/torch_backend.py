@@ -9,7 +9,7 @@ from torch import Tensor
 from emostream.arrays import BoolArray, FloatArray, IntArray
 from emostream.errors import EmostreamError
 from emostream.models.architecture import Architecture
-from emostream.models.network import Network, build_network
+from emostream.models.network import Network, build_network, masked_mean
 from emostream.models.pool import Device
 from emostream.models.weights import load_weights
 from emostream.models.windows import Windows
@@ -38,31 +38,33 @@ class TorchBackend:
     def load(folder: Path, shape: Architecture, device: Device) -> "TorchBackend":
         return TorchBackend(load_weights(build_network(shape), folder), shape, device)
 
-    def logits(self, windows: Windows, chosen: BoolArray) -> FloatArray:
+    def run(self, windows: Windows, chosen: BoolArray) -> tuple[FloatArray, FloatArray]:
         """Out of memory, it halves its batches, and keeps them so."""
         while True:
             try:
-                return self._logits(windows, chosen)
+                return self._run(windows, chosen)
             except torch.OutOfMemoryError:
                 if self._token_budget <= self._shape.positions:
                     raise
                 self._token_budget //= 2
 
     @torch.inference_mode()
-    def _logits(self, windows: Windows, chosen: BoolArray) -> FloatArray:
+    def _run(self, windows: Windows, chosen: BoolArray) -> tuple[FloatArray, FloatArray]:
         # Nothing waits for the device until the last line, so it computes one batch while the
         # next is prepared and copied.
         logits = torch.zeros((*chosen.shape, self._shape.outputs), device=self._device)
+        vectors = torch.zeros((len(chosen), self._shape.width), device=self._device)
         for rows, ids in windows.batches(self._token_budget, LENGTH_STEP):
             ids = ids[:, : self._shape.positions]
             mask = self._upload(np.arange(ids.shape[1]) < windows.lengths[rows, None])
             states = self.network.trunk(self.network.words(self._upload(ids)), mask)
+            vectors[self._upload(rows)] = masked_mean(states, mask).float()
             for member in np.flatnonzero(chosen[rows].any(0)).tolist():
                 wanted = np.flatnonzero(chosen[rows, member])
                 part, posts = self._upload(np.stack([wanted, rows[wanted]]))
                 found = self.network.members[member](states[part], mask[part])
                 logits[posts, member] = found.float()
-        return logits.cpu().numpy()
+        return logits.cpu().numpy(), vectors.cpu().numpy()
 
     def _upload(self, array: IntArray | BoolArray) -> Tensor:
         tensor = torch.from_numpy(np.ascontiguousarray(array))

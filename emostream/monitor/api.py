@@ -103,7 +103,7 @@ class Api:
         return _json(
             model=classifier.version,
             labels=classifier.labels,
-            regions=classifier.bundle.manifest.table.regions,
+            regions=classifier.ensembles[0].starting_table.regions,
             competence=table.competence.tolist(),
             weights=table.weights.mean(2).tolist(),
             recalibration=table.recalibration.strength,

@@ -28,7 +28,7 @@ def word_weights(classifier: Classifier, text: str, label: str) -> list[tuple[st
         return [(piece, 0.0) for piece in pieces]
     # Not through `classify`: a post less one word could be taken for empty, or for foreign.
     texts = [classifier.pool.normalize(variant) for variant in (" ".join(pieces), *without)]
-    buckets, opinions = classifier.poll_members(classifier.pool.read(texts))
+    buckets, opinions = classifier.poll_members(classifier.pool.encode(texts))
     scores, _ = classifier.table.conclude(opinions, classifier.table.weights[buckets])
     odds = logit(scores[:, classifier.labels.index(label)])
     return list(zip(pieces, (odds[0] - odds[1:]).round(2).tolist(), strict=True))

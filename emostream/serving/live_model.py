@@ -34,6 +34,10 @@ class LiveModel:
         self._wanted: Path | None = None
         self.failed_loads = 0
 
+    @property
+    def classifier(self) -> Classifier:
+        return self.keeper.classifier
+
     async def start(self) -> None:
         """A worker that restarts while a bad version is promoted serves what the others kept."""
         if self._settings.model:
@@ -98,7 +102,12 @@ class LiveModel:
         log.info("serving", model=keeper.classifier.version)
 
     def _load(self, folder: Path) -> Classifier:
-        classifier = Classifier(Bundle.open(folder), self._settings.device, self._settings.threads)
+        classifier = Classifier(
+            Bundle.open(folder),
+            self._settings.device,
+            self._settings.threads,
+            self._settings.reading,
+        )
         classifier.prove()
         return classifier
 

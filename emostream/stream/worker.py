@@ -11,7 +11,6 @@ from typing import Any
 import structlog
 from aiokafka.errors import KafkaError
 
-from emostream.errors import UnreadableError
 from emostream.kafka.connection import explain
 from emostream.kafka.publisher import Publisher, open_publisher
 from emostream.kafka.topics import ensure_topics
@@ -19,13 +18,11 @@ from emostream.service.http import serve
 from emostream.service.lifecycle import run_together
 from emostream.serving.live_model import LiveModel, open_live_model
 from emostream.settings import Settings
-from emostream.sources.feedback import read_feedback
-from emostream.stream.dead_letters import dead_letter
 from emostream.stream.faust_fixes import BatchApp
 from emostream.stream.health import Health
+from emostream.stream.learning import FeedbackHandler
 from emostream.stream.metrics import Metrics
 from emostream.stream.posts import PostHandler
-from emostream.text.language import identifier
 
 log = structlog.get_logger()
 USUAL_PORT = 8641
@@ -37,7 +34,6 @@ async def run_worker(settings: Settings) -> None:
     handler = PostHandler(settings)
     written = (settings.emotions_topic, settings.dead_letters_topic)
     await ensure_topics(settings, settings.posts_topic, settings.feedback_topic, *written)
-    await asyncio.to_thread(identifier)
     async with (
         open_live_model(settings) as model,
         open_publisher(settings, patience=math.inf) as publisher,
@@ -59,7 +55,8 @@ class Worker:
         self._metrics = Metrics(model)
         self.health = Health(self._app, self._metrics)
         self._add_agent("classify", settings.posts_topic, self._classify)
-        self._add_agent("learn", settings.feedback_topic, self._learn)
+        feedback = FeedbackHandler(settings, model, publisher, self._metrics)
+        self._add_agent("learn", settings.feedback_topic, feedback.handle)
 
     async def run(self) -> None:
         # Posts make many short-lived objects and no cycles: collecting often would only rescan
@@ -90,24 +87,11 @@ class Worker:
 
     async def _classify(self, records: list[Any]) -> None:
         started = time.monotonic()
-        classifier = self._model.keeper.classifier
+        classifier = self._model.classifier
         outcomes = await asyncio.to_thread(self._handler.handle, records, classifier)
         await self._publisher.publish(outcomes.outgoing)
         self._metrics.count_batch(records, outcomes, time.monotonic() - started)
         self.health.note(outcomes)
-
-    async def _learn(self, records: list[Any]) -> None:
-        keeper = self._model.keeper
-        letters = []
-        for record in records:
-            try:
-                read_feedback(record, keeper.classifier.labels)
-            except UnreadableError as error:
-                letters.append(dead_letter(record, str(error), self._settings.dead_letters_topic))
-        await keeper.learn(records)
-        await self._publisher.publish(letters)
-        self._metrics.dead_letters.labels(self._settings.feedback_topic).inc(len(letters))
-        self._metrics.feedback.inc(len(records) - len(letters))
 
     async def _watch_lag(self) -> None:
         while not self._app.has_joined:

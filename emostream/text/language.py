@@ -1,8 +1,9 @@
 """Whether a post is English. A false "no" costs a prediction, so it takes strong evidence."""
 
 import re
+from collections.abc import Collection
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 # Common in English and rare elsewhere: "a", "no", "me", "in", "is" and "was" are not.
 _ENGLISH = frozenset(
@@ -62,3 +63,19 @@ def identifier() -> Any:
     loaded.set_languages(_LATIN_LANGUAGES)
     loaded._full_model = None  # 28 MB, kept only so that the languages could be changed again.
     return loaded
+
+
+class Language(NamedTuple):
+    code: str | None
+    """The likeliest language, or None if the text gives no hint."""
+    is_sure: bool
+
+    def is_among(self, codes: Collection[str] | None) -> bool:
+        return codes is None or (self.code in codes and self.is_sure)
+
+    def may_be_among(self, codes: Collection[str] | None) -> bool:
+        return codes is None or self.code in codes or not self.is_sure
+
+
+def identify(text: str, declared: str | None = None) -> Language:
+    return Language("en" if is_english(text, declared) else None, True)

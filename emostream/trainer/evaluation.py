@@ -86,7 +86,7 @@ def _references(
 ) -> dict[str, dict[str, float]]:
     """What DES is measured against. The best single member is the one that was best on dev."""
     members = classifier.pool.members
-    best = np.array(classifier.bundle.manifest.table.competence).mean((0, 2)).argmax()
+    best = np.array(classifier.ensembles[0].starting_table.competence).mean((0, 2)).argmax()
     predicted = {
         name: np.zeros_like(truth) for name in ("best_member", "average", "oracle_upper_bound")
     }

@@ -56,7 +56,8 @@ class Job:
             labels.labels,
             labels.fine_labels,
             labels.exclusive,
-            english_only,
+            ("en",) if english_only else None,
+            (),
             normalizer,
             reach,
         )

@@ -105,7 +105,7 @@ def test_no_lesson_is_scored_for_the_table_by_a_network_that_learned_it(
         retrain(classifier, lessons, labelled(100, 0), labelled(100, 1), settings, folder)
     )
     evidence = retrained.ledger.evidence()
-    _, own = retrained.poll_members(retrained.pool.read([item.text for item in feedback]))
+    _, own = retrained.poll_members(retrained.pool.encode([item.text for item in feedback]))
 
     def agreement(opinions):
         fear, joy = map(classifier.labels.index, ("fear", "joy"))

@@ -7,10 +7,10 @@ import numpy as np
 from safetensors.numpy import load_file, save
 
 from emostream.arrays import BoolArray, FloatArray
-from emostream.models.baselines.lexicon import UNKNOWN, Lexicon, word_reading
+from emostream.models.baselines.lexicon import UNKNOWN, Lexicon, encode_words
 from emostream.models.baselines.sentiment import Analysis, analyse
 from emostream.models.bundle import Blueprint
-from emostream.models.pool import Reading
+from emostream.models.pool import Encoded, Inference
 from emostream.models.words import WordTable
 from emostream.text.normalizer import Normalizer
 
@@ -68,10 +68,10 @@ class ElmPool:
     def normalize(self, text: str) -> str:
         return self._normalizer(text)
 
-    def read(self, normalized: list[str]) -> Reading:
-        return word_reading(normalized, self._limit)
+    def encode(self, normalized: list[str]) -> Encoded:
+        return encode_words(normalized, self._limit)
 
-    def probabilities(self, reading: Reading, chosen: BoolArray) -> FloatArray:
-        analyses = [analyse(words) for words in reading.inputs]
+    def infer(self, encoded: Encoded, chosen: BoolArray) -> Inference:
+        analyses = [analyse(words) for words in encoded.inputs]
         scores = self._elm.scores(features(analyses, self._lexicon, self._table))
-        return scores[:, None].astype(float)
+        return Inference(scores[:, None].astype(float))

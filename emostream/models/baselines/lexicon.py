@@ -9,7 +9,7 @@ import orjson
 from gensim.models.fasttext import ft_ngram_hashes
 
 from emostream.arrays import FloatArray
-from emostream.models.pool import Reading
+from emostream.models.pool import Encoded
 from emostream.models.words import WordTable
 
 LEXICON_FILE = "lexicon.json"
@@ -52,9 +52,9 @@ class Lexicon:
         return vectors
 
 
-def word_reading(normalized: list[str], limit: int) -> Reading:
+def encode_words(normalized: list[str], limit: int) -> Encoded:
     """One member leaves nothing to select, so every word counts as equally complex."""
     posts = [text.split(" ", limit) for text in normalized]
     kept = [words[:limit] for words in posts]
     counts = np.array([len(words) for words in kept])
-    return Reading(counts, counts.astype(float), [len(words) > limit for words in posts], kept)
+    return Encoded(counts, counts.astype(float), [len(words) > limit for words in posts], kept)

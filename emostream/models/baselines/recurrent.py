@@ -10,12 +10,12 @@ import orjson
 import torch
 from torch import Tensor, nn
 
-from emostream.arrays import BoolArray, FloatArray
-from emostream.models.baselines.lexicon import Lexicon, word_reading
+from emostream.arrays import BoolArray
+from emostream.models.baselines.lexicon import Lexicon, encode_words
 from emostream.models.bundle import Blueprint
 from emostream.models.decision import to_probabilities
 from emostream.models.network import Network
-from emostream.models.pool import Reading
+from emostream.models.pool import Encoded, Inference
 from emostream.models.weights import load_weights
 from emostream.models.words import WordTable
 from emostream.text.normalizer import Normalizer
@@ -79,16 +79,16 @@ class RecurrentPool:
     def normalize(self, text: str) -> str:
         return self._normalizer(text)
 
-    def read(self, normalized: list[str]) -> Reading:
-        return word_reading(normalized, self._blueprint.reach.limit)
+    def encode(self, normalized: list[str]) -> Encoded:
+        return encode_words(normalized, self._blueprint.reach.limit)
 
     @torch.inference_mode()
-    def probabilities(self, reading: Reading, chosen: BoolArray) -> FloatArray:
+    def infer(self, encoded: Encoded, chosen: BoolArray) -> Inference:
         by_length = defaultdict(list)
-        for post, words in enumerate(reading.inputs):
+        for post, words in enumerate(encoded.inputs):
             by_length[len(words)].append(post)
         logits = np.zeros((len(chosen), 1, self._shape.outputs))
         for posts in by_length.values():
-            vectors = [self._lexicon.vectors(reading.inputs[post], self._table) for post in posts]
+            vectors = [self._lexicon.vectors(encoded.inputs[post], self._table) for post in posts]
             logits[posts, 0] = self._member(torch.from_numpy(np.stack(vectors))).numpy()
-        return to_probabilities(logits, exclusive=self._blueprint.exclusive)
+        return Inference(to_probabilities(logits, exclusive=self._blueprint.exclusive))

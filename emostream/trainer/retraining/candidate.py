@@ -112,9 +112,11 @@ def _mix(
     # The table will add this to each lesson's logits anyway. A network that learned a new
     # domain's label shares too would forget the base data's.
     manifest = base.bundle.manifest
-    evidence = Evidence(*base.poll_members(base.pool.read(texts)), truth)
+    evidence = Evidence(*base.poll_members(base.pool.encode(texts)), truth)
     scores = evidence.probabilities.mean(1)
-    recalibrated = Table(manifest.table, manifest.selection, evidence).recalibration.apply(scores)
+    recalibrated = Table(
+        manifest.table(base.reading), manifest.selection, evidence
+    ).recalibration.apply(scores)
 
     return Lessons(
         words=[text.split() for text in texts + base_texts],

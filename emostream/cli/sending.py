@@ -1,49 +1,15 @@
-"""Commands that take a file."""
+"""Commands that write to Kafka."""
 
 import hashlib
-import sys
-from collections.abc import Iterable
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from emostream.cli import options
 from emostream.cli.options import reading_files, say, settings_from
 from emostream.errors import EmostreamError
-from emostream.records import Post, to_json
 from emostream.sources.batching import Batches
 from emostream.sources.reader import Values, to_feedback, to_post
-
-
-def classify(
-    context: typer.Context,
-    file: options.OptionalFile = None,
-    text: Annotated[str | None, typer.Option(help="One post, in place of a file.")] = None,
-    model: options.Model = None,
-    device: options.Device = None,
-    threads: options.Threads = None,
-    text_field: options.Field = None,
-    id_field: options.Field = None,
-    time_field: options.Field = None,
-    lang_field: options.Field = None,
-    author_field: options.Field = None,
-    group_field: options.Field = None,
-) -> None:
-    """Classify a file, and print predictions as JSON Lines in input order."""
-    from emostream.classifier import Classifier
-
-    if (file is None) == (text is None):
-        raise EmostreamError("give either a file or --text")
-    settings = settings_from(context)
-    classifier = Classifier.from_settings(settings)
-    with reading_files(settings) as files:
-        posts = files.read(file, _numbered_post) if file else [_numbered_post({"text": text}, 1)]
-        for batch in Batches(posts, lambda post: len(post.text)):
-            predictions = classifier.classify(batch)
-            if not settings.include_text:
-                for prediction in predictions:
-                    prediction.text = None
-            _print_records(predictions)
 
 
 def send(
@@ -96,22 +62,3 @@ def send(
     with reading_files(settings) as files:
         records = Batches(files.read(file, convert), lambda record: len(record.value or b""))
         say(f"sent {asyncio.run(sending.send(settings, topic, iter(records)))} records to {topic}")
-
-
-def surges(context: typer.Context, file: options.InputFile) -> None:
-    """Run the alert rules over a file of predictions, and print alerts as JSON Lines."""
-    from emostream.monitor.history import replay_file
-
-    with reading_files(settings_from(context)) as files:
-        _print_records(replay_file(files, file))
-
-
-def _numbered_post(values: Values, line: int) -> Post:
-    post = to_post(values)
-    post.id = post.id or str(line)
-    return post
-
-
-def _print_records(records: Iterable[Any]) -> None:
-    sys.stdout.buffer.writelines(to_json(record) + b"\n" for record in records)
-    sys.stdout.buffer.flush()

@@ -1,0 +1,14 @@
+"""The command that runs the alert rules over a file."""
+
+import typer
+
+from emostream.cli import options
+from emostream.cli.options import print_records, reading_files, settings_from
+
+
+def surges(context: typer.Context, file: options.InputFile) -> None:
+    """Run the alert rules over a file of predictions, and print alerts as JSON Lines."""
+    from emostream.monitor.history import replay_file
+
+    with reading_files(settings_from(context)) as files:
+        print_records(replay_file(files, file))
