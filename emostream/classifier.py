@@ -144,6 +144,8 @@ class Classifier:
         if not np.isfinite(sum(prediction.scores.values())):
             raise EmostreamError(f"the model in {self.bundle.folder} gives no usable scores")
 
+    smoke_test = prove
+
     def refresh_table(self) -> None:
         """Makes the table follow the ledger."""
         manifest = self.bundle.manifest
@@ -179,7 +181,6 @@ class Classifier:
 
     def _classify(self, posts: list[Post]) -> list[Prediction]:
         routing = self.route(posts)
-        reading = routing.routes[0].encoded if routing.routes else None
         predictions = [
             Prediction(
                 id=post.id,
@@ -197,14 +198,19 @@ class Classifier:
             )
             for post, status, lang in zip(posts, routing.statuses, routing.languages, strict=True)
         ]
-        if reading is not None:
-            self._fill([p for p in predictions if p.status == "ok"], reading, self.table)
+        for part in routing.routes:
+            ensemble = self.ensembles[part.ensemble]
+            starting = Table(ensemble.starting_table, ensemble.selection)
+            table = starting if part.ensemble else self.table
+            self._fill([predictions[row] for row in part.rows], ensemble, part.encoded, table)
         return predictions
 
-    def _fill(self, predictions: list[Prediction], reading: Encoded, table: Table) -> None:
-        buckets = self._buckets(reading)
+    def _fill(
+        self, predictions: list[Prediction], ensemble: Ensemble, reading: Encoded, table: Table
+    ) -> None:
+        buckets = ensemble.buckets(reading)
         weights = table.weights[buckets]
-        probabilities = self.pool.infer(reading, weights[:, :, 0] > 0).probabilities
+        probabilities = ensemble.pool.infer(reading, weights[:, :, 0] > 0).probabilities
         scores, labels = table.conclude(probabilities, weights)
         main, fine = np.hsplit(scores.round(4), [len(self.labels)])
         members = [

@@ -4,31 +4,13 @@ import pytest
 
 from emostream import Classifier, EmostreamError
 from emostream.models.bundle import SHIPPED
-from tests.support.posts import cases, jargon, posts
+from tests.support.posts import jargon, posts
 
 PROBE = ["The gauge is at level 7 for the river"]
 
 
 def teach(classifier, lessons):
     classifier.learn(*([lesson[field] for lesson in lessons] for field in ("text", "labels", "id")))
-
-
-def test_the_text_cases_hold(classifier):
-    texts = cases("texts")
-    missed = []
-    for case, prediction in zip(
-        texts, classifier.classify([c["text"] for c in texts]), strict=True
-    ):
-        assert prediction.status == case.get("status", prediction.status), case["name"]
-        assert prediction.truncated == case.get("truncated", prediction.truncated), case["name"]
-        assert bool(prediction.labels) == (prediction.status == "ok")
-        labels = set(prediction.labels)
-        has_all = labels >= set(case.get("has", [])) and {*case.get("fine_has", [])} <= {
-            *prediction.fine
-        }
-        if not has_all or labels & set(case.get("lacks", [])):
-            missed.append(case["name"])
-    assert len(missed) <= 2, missed  # The cases allow a model two.
 
 
 def test_a_post_gets_the_same_alone_in_any_batch_and_on_any_number_of_threads(

@@ -1,6 +1,6 @@
 """The competence table: what a model shipped with, and what feedback has made of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class ShippedTable:
     meta_weights: list[float]
     thresholds: list[float]
     fine_thresholds: list[float]
-    mistakes: list[list[float]]
+    mistakes: list[list[float]] = field(default_factory=list)
     """Counts of wrong predictions, by the label said and the label wanted."""
 
 
@@ -62,7 +62,7 @@ class Table:
             evidence.truth,
             fade,
             self._own_thresholds,
-            np.array(shipped.mistakes),
+            np.array(shipped.mistakes or np.ones((len(shipped.thresholds),) * 2)),
         )
 
     def member_labels(self, probabilities: FloatArray) -> BoolArray:
@@ -79,3 +79,11 @@ class Table:
             return scores, decide(scores[:, :labels], scale.thresholds)
         ballots = decide(scale.apply(probabilities)[..., :labels], scale.thresholds)
         return scores, decide((ballots * weights).sum(1), np.full(labels, 0.5))
+
+
+def predict_with(
+    shipped: ShippedTable, selection: des.Selection, buckets: IntArray, probabilities: FloatArray
+) -> tuple[FloatArray, BoolArray]:
+    """Scores by post and output, and labels by post, as a table gives them with no feedback."""
+    table = Table(shipped, selection)
+    return table.conclude(probabilities, table.weights[buckets])
