@@ -19,6 +19,7 @@ USUAL_NAMES = {
     "author": "author author_id user user_id username screen_name handle",
     "group": "group region subreddit",
     "labels": "labels label emotions emotion",
+    **{name: name for name in ("clear", "possible", "english", "sampled", "by", "tags")},
 }
 MISSING: Any = object()
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]+")
@@ -53,7 +54,7 @@ class FieldMap:
     """The user's own choice of fields: each a column's name or a JMESPath expression."""
 
     def __init__(self, settings: Settings) -> None:
-        named = {field: getattr(settings, f"{field}_field") for field in USUAL_NAMES}
+        named = {field: getattr(settings, f"{field}_field", None) for field in USUAL_NAMES}
         self.names: dict[str, str] = {field: name for field, name in named.items() if name}
         self._paths = {field: _compile(field, name) for field, name in self.names.items()}
 

@@ -68,11 +68,11 @@ def to_post(values: Values) -> Post:
     )
 
 
-def label_names(values: Values) -> list[str]:
+def label_names(values: Values, field: str = "labels") -> list[str]:
     """From a list, or from a cell such as `fear, sadness` or `['fear']`."""
-    labels = values.get("labels", MISSING)
+    labels = values.get(field, MISSING)
     if labels is MISSING:
-        raise UnreadableError("no labels field")
+        raise UnreadableError(f"no {field} field")
     if isinstance(labels, list):
         return [str(label).strip().lower() for label in labels]
     cell = "" if labels is None else str(labels)
