@@ -40,7 +40,7 @@ def send(
     from emostream.models.registry import serving_folder
     from emostream.service.lifecycle import run_service
     from emostream.service.logs import configure_logs
-    from emostream.stream import sending
+    from emostream.tools import sending
 
     settings = settings_from(context)
     configure_logs(settings.log_level)

@@ -39,7 +39,7 @@ def check(
     """Try the model, Redis, the broker and its topics, and show how records would be read."""
     import asyncio
 
-    from emostream.stream.check import Checkup
+    from emostream.tools.check import Checkup
 
     if not asyncio.run(Checkup(start_service(context, quiet=True), print).run()):
         raise typer.Exit(1)

@@ -25,9 +25,9 @@ from emostream.settings import Settings
 from emostream.sources.batching import Batches
 from emostream.sources.files import FileReader
 from emostream.sources.reader import RecordReader, to_post
-from emostream.stream.embedded import embedded_broker
-from emostream.stream.sending import post_record
 from emostream.stream.worker import run_worker
+from emostream.tools.embedded import embedded_broker
+from emostream.tools.sending import post_record
 
 _IN_FLIGHT = 500
 _STYLES = {"anger": "red", "fear": "magenta", "joy": "yellow", "sadness": "blue", "neutral": "dim"}

@@ -86,7 +86,10 @@ def explain(error: errors.KafkaError, settings: Settings) -> EmostreamError:
     return EmostreamError(f"Kafka at {settings.broker} failed: {error}")
 
 
-def is_passing(error: BaseException) -> bool:
-    """Whether trying again can help, as it does across a broker restart."""
+def is_retriable(error: BaseException) -> bool:
+    """Whether the same request may succeed later, with no change by the user.
+
+    True for a broker that is away or electing a leader. False for a refused login or right.
+    """
     waits = (TimeoutError, ConnectionError, errors.KafkaTimeoutError, errors.KafkaConnectionError)
     return isinstance(error, waits) or getattr(error, "retriable", False)

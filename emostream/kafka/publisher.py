@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
 import structlog
@@ -11,7 +12,7 @@ from aiokafka import AIOKafkaProducer, errors
 from aiokafka.partitioner import murmur2
 
 from emostream.errors import EmostreamError
-from emostream.kafka.connection import client_options, is_passing, started
+from emostream.kafka.connection import client_options, is_retriable, started
 from emostream.records import Feedback, to_json
 from emostream.settings import Settings
 
@@ -32,8 +33,10 @@ class Outgoing(NamedTuple):
 
 
 def feedback_record(feedback: Feedback, topic: str) -> Outgoing:
-    """Keyed by id, so that the records of one id keep their order."""
-    return Outgoing(topic, to_json(feedback), feedback.id.encode())
+    """Keyed by id, so that compaction keeps the last record of each. Unset fields are left out."""
+    fields = asdict(feedback) | {"sampled": feedback.sampled or None, "tags": feedback.tags or None}
+    value = to_json({name: value for name, value in fields.items() if value is not None})
+    return Outgoing(topic, value, feedback.id.encode())
 
 
 class Publisher:
@@ -59,7 +62,7 @@ class Publisher:
                 raise outcome
 
     async def _partitions(self, topic: str) -> set[int]:
-        return await self._insist(topic, lambda: self._producer.partitions_for(topic))
+        return await self._retry(topic, lambda: self._producer.partitions_for(topic))
 
     async def _send_in_order(self, topic: str, partition: int, records: list[Outgoing]) -> None:
         sent, most = 0, len(records)
@@ -73,7 +76,7 @@ class Publisher:
                     break
             count = batch.record_count()
             try:
-                await self._insist(topic, lambda b=batch: self._deliver(b, topic, partition))  # type: ignore[misc]
+                await self._retry(topic, lambda b=batch: self._deliver(b, topic, partition))  # type: ignore[misc]
             except _TOO_LARGE:
                 if count > 1:
                     most = count // 2
@@ -86,7 +89,7 @@ class Publisher:
     async def _deliver(self, batch: Any, topic: str, partition: int) -> None:
         await (await self._producer.send_batch(batch, topic, partition=partition))
 
-    async def _insist(self, topic: str, attempt: Callable[[], Any]) -> Any:
+    async def _retry(self, topic: str, attempt: Callable[[], Any]) -> Any:
         give_up_at = asyncio.get_running_loop().time() + self._patience
         while True:
             try:
@@ -95,7 +98,7 @@ class Publisher:
                 raise
             except (errors.KafkaError, TimeoutError) as error:
                 name = type(error).__name__
-                if not is_passing(error) or asyncio.get_running_loop().time() > give_up_at:
+                if not is_retriable(error) or asyncio.get_running_loop().time() > give_up_at:
                     raise EmostreamError(
                         f"Kafka did not accept a write to {topic}: {name}"
                     ) from error

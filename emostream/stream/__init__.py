@@ -1,1 +1,1 @@
-"""The Faust worker, and the commands that feed and check it."""
+"""The Faust worker."""

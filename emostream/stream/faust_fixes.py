@@ -22,7 +22,7 @@ from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssigno
 from faust.transport.drivers import aiokafka as driver
 from mode.utils.queues import FlowControlEvent, ThrowableQueue
 
-from emostream.kafka.connection import client_options, is_passing
+from emostream.kafka.connection import client_options, is_retriable
 from emostream.kafka.reading import CONSUMER_OPTIONS
 from emostream.settings import Settings
 
@@ -109,7 +109,7 @@ class Consumer(driver.Consumer):
         try:
             return await client.getmany(*partitions, timeout_ms=1000, max_records=most)
         except errors.KafkaError as error:
-            if not is_passing(error) or isinstance(error, errors.CorruptRecordException):
+            if not is_retriable(error) or isinstance(error, errors.CorruptRecordException):
                 raise
             await asyncio.sleep(0.5)
             return {}
@@ -140,7 +140,7 @@ class Consumer(driver.Consumer):
                 log.warning("lost the partitions before committing; some records will repeat")
             except (errors.KafkaError, TimeoutError) as error:
                 self._handled = offsets | self._handled
-                if not is_passing(error):
+                if not is_retriable(error):
                     self.app.fail(error)
             except asyncio.CancelledError:
                 self._handled = offsets | self._handled

@@ -129,6 +129,7 @@ class Site:
             "broker": broker,
             "group_id": self.name,
             "registry": folder / "registry",
+            "state_dir": folder / f"state-{self.name}",
             "device": "cpu",
             "threads": 1,
             "http_port": 0,
@@ -167,6 +168,24 @@ class Site:
         ]
         for created in self.admin.create_topics(topics).values():
             created.result()
+
+    def recreate_topic(self, topic, partitions=4):
+        """Deletes it, and makes it again under the same name."""
+        name = self.topics[topic]
+        self.admin.delete_topics([name])[name].result()
+        self.admin.create_topics([kafka_admin.NewTopic(name, partitions)])[name].result()
+        self._producer = self.producer()  # The old one would go on from its sequence numbers.
+
+    def add_partitions(self, topic, total):
+        name = self.topics[topic]
+        self.admin.create_partitions([kafka_admin.NewPartitions(name, total)])[name].result()
+        self._producer = self.producer()
+
+    def remove_records(self, topic, partition, before):
+        """As retention does."""
+        place = TopicPartition(self.topics[topic], partition, before)
+        [removed] = self.admin.delete_records([place]).values()
+        removed.result()
 
     def producer(self, **options):
         defaults = {"bootstrap.servers": self.broker, "enable.idempotence": True, "log_level": 0}
