@@ -64,6 +64,8 @@ class Prediction:
     model: str
     uncalibrated: list[str] | None = None
     """The model's own labels, where feedback changed them."""
+    revision: str | None = None
+    """A digest of the feedback that was in force, or None if there was none."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,6 +28,7 @@ def _no_user_settings(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith("EMOSTREAM_")]:
             patch.delenv(name)
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
 
 

@@ -53,3 +53,17 @@ def rollback(context: typer.Context, registry: options.RegistryFolder = None) ->
     from emostream.models.registry import Registry
 
     say(f"{Registry(settings_from(context).registry).rollback()} is serving")
+
+
+@models.command()
+def join(
+    english: Annotated[Path, typer.Argument(help="A model for its own languages.")],
+    multilingual: Annotated[Path, typer.Argument(help="A model for the others, and for doubts.")],
+    out: Annotated[Path, typer.Option(help="The new model's folder.")],
+) -> None:
+    """Make one model of two, which chooses between them by each post's language."""
+    from emostream.models.bundle import Bundle
+    from emostream.trainer.sealing import join
+
+    joined = join(Bundle.open(english), Bundle.open(multilingual), out)
+    say(f"wrote model {joined.manifest.version} to {out}")

@@ -1,18 +1,22 @@
 """Commands that train models."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 import typer
 
 from emostream.cli import options
 from emostream.cli.options import reading_files, say, settings_from
 from emostream.errors import EmostreamError, needs_extra
-from emostream.sources.reader import to_post
+from emostream.labels import Reading
 
 TrainFile = Annotated[Path, typer.Option("--train", help="Labelled posts to learn from.")]
 DevFile = Annotated[Path, typer.Option("--dev", help="Labelled posts to choose on.")]
-Encoder = Annotated[str | None, typer.Option(help="A BERT or RoBERTa: hub name or folder.")]
+_FILES_HELP = "FILE or READING=FILE; may be repeated."
+Encoder = Annotated[
+    str | None,
+    typer.Option(help="A BERT or RoBERTa: hub name or folder. Or a model to train on from."),
+]
 Changes = Annotated[
     list[str] | None, typer.Option("--set", help="Change the preset, as in schedule.epochs=2.")
 ]
@@ -20,12 +24,16 @@ Changes = Annotated[
 
 def train(
     context: typer.Context,
-    train_file: TrainFile,
-    dev_file: DevFile,
+    train_files: Annotated[
+        list[str], typer.Option("--train", help=f"Labelled posts to learn from. {_FILES_HELP}")
+    ],
+    dev_files: Annotated[
+        list[str], typer.Option("--dev", help=f"Labelled posts to choose on. {_FILES_HELP}")
+    ],
     out: Annotated[Path, typer.Option(help="The new model's folder.")],
     preset: Annotated[
         str,
-        typer.Option(help="fast, paper, bilstm-glove, bilstm-fasttext, bigru, bert or elm."),
+        typer.Option(help="fast, paper, bert, bigru, elm or another: see docs/training.md."),
     ] = "fast",
     encoder: Encoder = None,
     vectors: Annotated[
@@ -49,8 +57,13 @@ def train(
 ) -> None:
     """Train one model. Run the same command again to resume it."""
     with needs_extra("train", "emostream train"):
-        from emostream.classifier import Classifier
-        from emostream.trainer.data import label_set, read_labelled
+        from emostream.models.bundle import Bundle
+        from emostream.trainer.data import (
+            label_set,
+            masking_absent_labels,
+            read_labelled,
+            unlabelled_post,
+        )
         from emostream.trainer.job import Job
         from emostream.trainer.presets import preset_named, search_grid
 
@@ -61,19 +74,23 @@ def train(
     changes = [f"{k}={v}" for k, v in shortcuts.items() if v is not None] + (changes or [])
     recipe = preset_named(preset, changes)
     with reading_files(settings) as files:
-        posts = read_labelled(files, train_file)
-        labels = label_set(posts)
-        dev = read_labelled(files, dev_file, labels.labels)
-        texts = [
-            text
-            for path in unlabelled or []
-            for text in files.read(path, lambda values, _: to_post(values).text)
+        sets = [
+            read_labelled(files, path, None, reading) for reading, path in map(_split, train_files)
         ]
-        teachers = [
-            Classifier.load(folder, device=settings.device, threads=settings.threads)
-            for folder in teacher or []
+        labels = label_set([post for posts in sets for post in posts])
+        posts = [post for posts in sets for post in masking_absent_labels(posts, labels)]
+        dev = [
+            post
+            for reading, path in map(_split, dev_files)
+            for post in read_labelled(files, path, labels.labels, reading)
         ]
-        job = Job(posts, dev, labels, out, settings.device, settings.threads, teachers, texts)
+        more = [post for path in unlabelled or [] for post in files.read(path, unlabelled_post)]
+        teachers = [Bundle.open(folder) for folder in teacher or []]
+        job = Job(posts, dev, labels, out, settings.device, settings.threads, teachers, more)
+        if len(job.readings) > 1 and (
+            lacking := set(job.readings) - {post.reading for post in dev}
+        ):
+            raise EmostreamError(f"the reading {lacking.pop()} needs a --dev file too")
         manifest = search_grid(recipe, grid or [], job, say).manifest
         say(f"wrote model {manifest.version} to {out}; on dev: {manifest.provenance['dev_scores']}")
 
@@ -102,3 +119,12 @@ def ablate(
         job = Job(posts, dev, labels, out, settings.device, settings.threads)
         for line in ablation_table(job, test, changes or []):
             print(line, flush=True)
+
+
+def _split(argument: str) -> tuple[Reading | None, Path]:
+    """`goemotions=a.csv` names its reading, and `a.csv` does not."""
+    name, _, path = argument.partition("=")
+    for reading in get_args(Reading):
+        if name == reading and path:
+            return reading, Path(path)
+    return None, Path(argument)

@@ -14,15 +14,15 @@ from tokenizers import Tokenizer
 
 from emostream.arrays import BoolArray, FloatArray, IntArray
 from emostream.errors import needs_extra
-from emostream.labels import NEUTRAL
 from emostream.models.bundle import Blueprint
 from emostream.models.decision import to_probabilities
 from emostream.models.des import ambiguity_coefficient
 from emostream.models.pool import Device, Encoded, Inference
-from emostream.models.windows import Windows
+from emostream.models.windows import Windows, window_signs
 from emostream.models.words import WordTable
 from emostream.text.normalizer import Normalizer
 from emostream.text.tokens import Vocabulary
+from emostream.text.word_lists import WordLists
 
 TOKENIZER_FILE = "tokenizer.json"
 
@@ -51,9 +51,11 @@ class EncoderPool:
         self._blueprint = blueprint
         tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
         self.vocabulary = Vocabulary(tokenizer)
-        self._normalizer = Normalizer(blueprint.normalizer, self.vocabulary.rank)
+        self._normalizer = Normalizer(
+            blueprint.normalizer, WordLists.load(folder), self.vocabulary.rank
+        )
         self._words = WordTable.load(folder)
-        self._is_neutral = np.array(blueprint.labels + blueprint.fine_labels) == NEUTRAL
+        self._signs = window_signs(blueprint.labels + blueprint.fine_labels)
         self.backend: Backend
         if device == "cuda" or (device == "auto" and has_gpu()):
             with needs_extra("gpu", "EMOSTREAM_DEVICE=cuda"):
@@ -98,9 +100,8 @@ class EncoderPool:
         wanted[places[posts], members] = True
         logits, vectors = self.backend.run(inputs.windows, wanted.repeat(counts, 0))
         if len(logits) > len(counts):
-            sign = np.where(self._is_neutral, -1, 1).astype(np.float32)
             firsts = counts.cumsum() - counts
-            logits = np.maximum.reduceat(logits * sign, firsts) * sign
+            logits = np.maximum.reduceat(logits * self._signs, firsts) * self._signs
             lengths = inputs.windows.lengths
             shares = lengths / np.add.reduceat(lengths, firsts).repeat(counts)
             vectors = np.add.reduceat(vectors * shares[:, None].astype(np.float32), firsts)

@@ -146,10 +146,13 @@ class Network(nn.Module):
         self.trunk = trunk
         self.members = nn.ModuleList(members)
 
-    def forward(self, ids: Tensor, mask: Tensor | None, members: list[int]) -> Tensor:
-        """Logits by post, listed member and output."""
+    def forward(
+        self, ids: Tensor, mask: Tensor | None, members: list[int]
+    ) -> tuple[Tensor, Tensor]:
+        """Logits by row, listed member and output, and the mean of each row's trunk states."""
         states = self.trunk(self.words(ids), mask)
-        return torch.stack([self.members[member](states, mask) for member in members], 1)
+        logits = torch.stack([self.members[member](states, mask) for member in members], 1)
+        return logits, masked_mean(states, mask)
 
 
 def build_network(shape: Architecture, dropout: float = 0.0) -> Network:

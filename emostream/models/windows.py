@@ -1,12 +1,18 @@
 """Windows of tokens, packed end to end, and the batches that back ends make of them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
 
-from emostream.arrays import IntArray
+from emostream.arrays import FloatArray, IntArray
+from emostream.labels import NEUTRAL
+
+
+def window_signs(outputs: Sequence[str]) -> FloatArray:
+    """An emotion takes its highest logit over a post's windows (1), and neutral its lowest (-1)."""
+    return np.array([-1 if name == NEUTRAL else 1 for name in outputs], np.float32)
 
 
 @dataclass(frozen=True)

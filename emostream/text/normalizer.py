@@ -6,24 +6,25 @@ a common word costs one look-up.
 
 import html
 import re
-import unicodedata
 from dataclasses import dataclass
 
 from emostream.text import slang
+from emostream.text.letters import plain_letters
 from emostream.text.memo import WordMemo
-from emostream.text.spelling import STRETCH, WordRank, hashtag_words, unstretch
-from emostream.text.symbols import PICTOGRAPHS, describe_emoji, feelings
-from emostream.text.tables import replacements
-
-_INVISIBLE = re.compile(
-    "[\x00-\x08\x0e-\x1f\x7f\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufe0e\ufe0f\ufeff"
-    "\ufffd\ud800-\udfff]"
+from emostream.text.patterns import LINK, MENTION
+from emostream.text.spelling import (
+    STRETCH,
+    WordRank,
+    hashtag_words,
+    join_spaced_letters,
+    unmask,
+    unstretch,
 )
-_STRAIGHT_QUOTES = str.maketrans("‘’´“”", "'''\"\"")
+from emostream.text.symbols import PICTOGRAPHS, describe_emoji, without_beats
+from emostream.text.word_lists import WordLists
+
 _ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos|nbsp|#\d{1,6}|#x[0-9a-fA-F]{1,5});")
-_LINK = re.compile(r"(?:https?://|\bwww\.|\bpic\.twitter\.com/)[!-~]*|<url>", re.IGNORECASE)
-_MENTION = re.compile(r"(?<![\w.])@\w[\w.@-]*:?|(?<![\w/])/?u/[\w-]+|<user>|\[NAME\]")
-_HASHTAG = re.compile(r"(?<!&)#(\w+)")
+_HASHTAG = re.compile(r"(?<!&)#([\w\u0900-\u0963]+)")  # Hindi's vowel signs are not \w.
 _EMOJI_RUN = re.compile(f"[{PICTOGRAPHS}]+")
 _TRAILING_EMOTICON = re.compile(r"(?<=[a-zA-Z.!?])(?::'?-?[()]|</?3)$")
 _REPEATED_MARK = re.compile(r"([^\w\s])\1{3,}")
@@ -34,7 +35,7 @@ _TERM = re.compile(r"\b[wW]/(?!\w)|\w+(?:[-'./*!]{1,3}\w+)*\**")
 _LETTERS = re.compile(r"[^\W\d_]+")
 _SHELL = re.compile(r"""([("']*)(\w+)([.,!?;:)"']*)""")
 
-MENTION = "@"
+HANDLE = "@"
 """What every handle becomes: who is addressed must not decide the emotion."""
 
 
@@ -51,16 +52,24 @@ class NormalizerSettings:
 
 
 class Normalizer:
-    def __init__(self, settings: NormalizerSettings, rank: WordRank) -> None:
+    def __init__(
+        self, settings: NormalizerSettings, lists: WordLists, rank: WordRank = lambda _: None
+    ) -> None:
+        """`rank` looks a word up in the model's vocabulary, which settles doubtful spellings."""
         self._settings = settings
         self._rank = rank
-        self._slang = replacements("slang") if settings.slang else {}
-        self._variants = (
-            replacements("variants") | replacements("contractions") if settings.variants else {}
-        )
+        self._feelings = lists.feelings
+        self._swearing = lists.swearing
+        self._slang = lists.slang if settings.slang else {}
+        self._variants = lists.variants if settings.variants else {}
+        self._classes = {name: frozenset(words) for name, words in lists.word_classes.items()}
         self._rewritten = WordMemo(self._rewrite)
 
     def __call__(self, text: str) -> str:
+        if self._settings.symbols and not text.isascii():
+            text = without_beats(text)
+        if self._settings.variants:
+            text = join_spaced_letters(text, self._rank)
         typed = text.split()
         words = list(map(self._rewritten.__getitem__, typed))
         if None in words:
@@ -75,15 +84,17 @@ class Normalizer:
     def _rewrite(self, word: str) -> str | None:
         """The normal form of a word, or None if that depends on its neighbours."""
         shell = _SHELL.fullmatch(word)
-        if shell and self._settings.slang and shell[2].lower() in slang.RULES:
+        if shell and self._slang and shell[2].lower() in slang.RULES:
             return None
         letters = word.rstrip(".,!?")
         is_plain = letters.isascii() and letters.isalpha() and len(word) - len(letters) <= 3
-        if is_plain and letters not in feelings():
+        if is_plain and letters not in self._feelings:
             return self._term(letters) + word[len(letters) :]
         word = _ENTITY.sub(lambda entity: html.unescape(entity[0]), word)
-        word = unicodedata.normalize("NFKC", _INVISIBLE.sub("", word).translate(_STRAIGHT_QUOTES))
-        word = _MENTION.sub(f" {MENTION} ", _LINK.sub(" ", word))
+        word = plain_letters(word, lambda piece: self._rank(piece) is not None)
+        word = MENTION.sub(f" {HANDLE} ", LINK.sub(" ", word))
+        if self._settings.variants and word.lower() not in self._slang:
+            word = unmask(word, self._rank, self._swearing)
         if self._settings.symbols:
             word = self._spell_symbols(word)
         if self._settings.variants:
@@ -91,11 +102,11 @@ class Normalizer:
         return " ".join(_TERM.sub(lambda term: self._term(term[0]), word).split())
 
     def _spell_symbols(self, word: str) -> str:
-        if feeling := feelings().get(word) or feelings().get(word.rstrip(".,!")):
+        if feeling := self._feelings.get(word) or self._feelings.get(word.rstrip(".,!")):
             return feeling
-        word = _TRAILING_EMOTICON.sub(lambda face: f" {feelings().get(face[0], '')}", word)
+        word = _TRAILING_EMOTICON.sub(lambda face: f" {self._feelings.get(face[0], '')}", word)
         word = _HASHTAG.sub(lambda tag: f" {' '.join(hashtag_words(tag[1], self._rank))}", word)
-        return _EMOJI_RUN.sub(lambda run: f" {describe_emoji(run[0])} ", word)
+        return _EMOJI_RUN.sub(lambda run: f" {describe_emoji(run[0], self._feelings)} ", word)
 
     def _term(self, term: str) -> str:
         if self._settings.variants:
@@ -104,7 +115,10 @@ class Normalizer:
             if _LAUGHTER.fullmatch(term):
                 return "haha"
         lowered = term.lower()
-        if lowered in self._slang and (term == lowered or lowered not in slang.NAMES_IN_CAPITALS):
+        # In capitals some are names (TF Green airport, a BS degree), so only lower case is slang.
+        if lowered in self._slang and (
+            term == lowered or lowered not in self._classes["names_in_capitals"]
+        ):
             return " ".join(self._variants.get(w, w) for w in self._slang[lowered].split())
         return self._variants.get(lowered, term)
 
@@ -117,5 +131,7 @@ class Normalizer:
         opening, term, closing = shell.groups()
         before = typed[at - 1].lower() if at and not opening else ""
         after = typed[at + 1].lower() if at + 1 < len(typed) and not closing else ""
-        context = slang.Context(before if before[-1:].isalnum() else "", term, after.rstrip(".,!?"))
+        context = slang.Context(
+            before if before[-1:].isalnum() else "", term, after.rstrip(".,!?"), self._classes
+        )
         return opening + (slang.RULES[term.lower()](context) or term) + closing[:3]

@@ -4,38 +4,8 @@ Each rule returns the expansion, or None to leave the term alone. When in doubt 
 a wrong expansion ("to dead") does more harm than a missing one.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-
-
-def _words(listing: str) -> frozenset[str]:
-    return frozenset(listing.split())
-
-
-VERBS = _words(
-    "be go do get see have make say know come take help find leave stay sleep eat talk tell "
-    "think hear meet buy give keep stop wait try pray cry die live run watch play read send"
-)
-PERSONS = _words("me u you him her us them everyone everybody")
-DETERMINERS = _words("the a an my your ur his her our their this that")
-LEADS_TO = _words(
-    "want wants wanted going goin need needs needed have has had got trying tryin used able "
-    "how wait time nice good happy glad hard sorry ready love like hate supposed nowhere"
-)
-MOVES_TO = _words("go going goin went back come coming talk talking listen welcome way next up")
-TAKES_FOR = _words("thanks thx thank ty pray praying prayers waiting wait looking sorry ready")
-DEGREES = _words("much many late bad hard soon far long hot cold scared tired cute funny")
-COUNTS_NEXT = _words(
-    "plan vitamin type class grade option level page room number chapter part phase category "
-    "cat gate route zone block section model series size letter the a an of at"
-)
-PREDICATES = _words(
-    "a an the so not too very really just such always never still all in on at right wrong "
-    "welcome gonna going being doing getting kidding amazing awesome beautiful crazy safe ok "
-    "okay here there my sure scared stupid cute funny"
-)
-PRONOUNS = _words("i u you we they he she it its im i'm it's there ppl people")
-LETTER_COMPOUNDS = _words("turn boat haul bahn shaped shape s k n")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,32 +15,49 @@ class Context:
     before: str
     term: str
     after: str
+    classes: Mapping[str, frozenset[str]]
+    """The bundle's word classes, such as "verbs"."""
 
 
 def _two(at: Context) -> str | None:
-    if at.before in COUNTS_NEXT:
+    if at.before in at.classes["counts_next"]:
         return None
-    if at.after in DEGREES or (at.before in {"me", "u", "you"} and not at.after):
+    if at.after in at.classes["degrees"] or (at.before in {"me", "u", "you"} and not at.after):
         return "too"
-    introduces_verb = at.after in VERBS and (at.before in LEADS_TO or at.after in {"be", "see"})
-    introduces_object = at.after in PERSONS or (at.before in MOVES_TO and at.after in DETERMINERS)
+    introduces_verb = at.after in at.classes["verbs"] and (
+        at.before in at.classes["leads_to"] or at.after in {"be", "see"}
+    )
+    introduces_object = at.after in at.classes["persons"] or (
+        at.before in at.classes["moves_to"] and at.after in at.classes["determiners"]
+    )
     return "to" if introduces_verb or introduces_object else None
 
 
 def _four(at: Context) -> str | None:
-    if at.before in COUNTS_NEXT:
+    if at.before in at.classes["counts_next"]:
         return None
-    thanks_for = at.before in TAKES_FOR and at.after in DETERMINERS | {"all", "everything"}
-    return "for" if thanks_for or at.after in PERSONS | {"real", "sure", "ever"} else None
+    thanks_for = at.before in at.classes["takes_for"] and at.after in at.classes["determiners"] | {
+        "all",
+        "everything",
+    }
+    return (
+        "for"
+        if thanks_for or at.after in at.classes["persons"] | {"real", "sure", "ever"}
+        else None
+    )
 
 
 def _you(at: Context) -> str | None:
-    names_something = at.after in LETTER_COMPOUNDS or (at.term == "U" and at.after == "of")
-    return None if names_something or at.before in COUNTS_NEXT - {"of", "at"} else "you"
+    names_something = at.after in at.classes["letter_compounds"] or (
+        at.term == "U" and at.after == "of"
+    )
+    return (
+        None if names_something or at.before in at.classes["counts_next"] - {"of", "at"} else "you"
+    )
 
 
 def _your(at: Context) -> str:
-    return "you are" if not at.after or at.after in PREDICATES else "your"
+    return "you are" if not at.after or at.after in at.classes["predicates"] else "your"
 
 
 def _are(at: Context) -> str | None:
@@ -83,7 +70,7 @@ def _why(at: Context) -> str | None:
 
 
 def _see(at: Context) -> str | None:
-    return "see" if at.after in {"u", "ya"} and at.before not in COUNTS_NEXT else None
+    return "see" if at.after in {"u", "ya"} and at.before not in at.classes["counts_next"] else None
 
 
 def _be(at: Context) -> str | None:
@@ -93,28 +80,41 @@ def _be(at: Context) -> str | None:
 
 def _and(at: Context) -> str | None:
     between_words = at.before.isalpha() and at.after.isalpha()
-    return "and" if at.term == "n" and between_words and at.before not in COUNTS_NEXT else None
+    return (
+        "and"
+        if at.term == "n" and between_words and at.before not in at.classes["counts_next"]
+        else None
+    )
 
 
 def _message(at: Context) -> str | None:
     if at.before.isdigit() or at.before == "type":
         return None
-    if at.after in PERSONS or at.before in {"please", "pls", "plz", "just", "to", "can"}:
+    if at.after in at.classes["persons"] or at.before in {
+        "please",
+        "pls",
+        "plz",
+        "just",
+        "to",
+        "can",
+    }:
         return "message"
     return "direct message" if at.before in {"a", "via", "by", "your", "ur", "my"} else None
 
 
 def _at_the_moment(at: Context) -> str | None:
-    is_machine = at.term == "ATM" or at.before in DETERMINERS or at.before.isdigit()
+    is_machine = at.term == "ATM" or at.before in at.classes["determiners"] or at.before.isdigit()
     return None if is_machine else "at the moment"
 
 
 def _right_now(at: Context) -> str | None:
-    return None if at.before in DETERMINERS - {"this", "that", "her"} else "right now"
+    return None if at.before in at.classes["determiners"] - {"this", "that", "her"} else "right now"
 
 
 def _because(at: Context) -> str | None:
-    is_year_or_place = at.before.isdigit() or (at.term == "BC" and at.after not in PRONOUNS)
+    is_year_or_place = at.before.isdigit() or (
+        at.term == "BC" and at.after not in at.classes["pronouns"]
+    )
     return None if is_year_or_place or at.before == "in" or not at.after else "because"
 
 
@@ -139,6 +139,3 @@ RULES: dict[str, Callable[[Context], str | None]] = {
     "bc": _because,
     "rip": _rest_in_peace,
 }
-
-# In capitals these are names (TF Green airport, a BS degree), so only lower case is slang.
-NAMES_IN_CAPITALS = _words("em fr gd gl gn bk hw np ty yh dw esp def sis sus dat ez qt wk ik")

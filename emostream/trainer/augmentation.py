@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from emostream.text.tables import lines
+from emostream.text.word_lists import lines
 
 
 @cache

@@ -1,84 +1,73 @@
-"""Trains EmoBERTa-X from a pretrained encoder."""
+"""Trains EmoBERTa-X from a pretrained encoder, or on from another bundle."""
 
 from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 import torch
+from tokenizers import Tokenizer
 
 from emostream.arrays import FloatArray
 from emostream.errors import EmostreamError
-from emostream.models.bundle import Blueprint, Bundle
+from emostream.models.architecture import Architecture
+from emostream.models.bundle import MANIFEST, Blueprint, Bundle
 from emostream.models.decision import logit
 from emostream.models.encoder_pool import TOKENIZER_FILE
-from emostream.models.network import Network
-from emostream.models.weights import save_weights
-from emostream.text.normalizer import Normalizer
+from emostream.models.network import Network, build_network
+from emostream.models.weights import load_weights, save_weights
 from emostream.text.tokens import Vocabulary
-from emostream.trainer.distillation import remixes, teachers_opinions
 from emostream.trainer.encoders import load_encoder, network_from
+from emostream.trainer.examples import (
+    Encoding,
+    member_readings,
+    stopping_examples,
+    training_examples,
+)
 from emostream.trainer.export import export_graphs
-from emostream.trainer.fitting import Fitter, Lessons
-from emostream.trainer.job import Job, training_device
+from emostream.trainer.fitting import Fitter, Objective
+from emostream.trainer.job import Job, store_word_lists, training_device
 from emostream.trainer.narrowing import narrow_trunk
+from emostream.trainer.pruning import prune_vocabulary
 from emostream.trainer.recipes import EncoderRecipe
-from emostream.trainer.sampling import balanced_weights, member_parts
 from emostream.trainer.sealing import seal
-
-_SAMPLE_POSTS = 500
-
-
-class Encoding:
-    """Texts to words, and words to the ids of one window, exactly as serving reads them."""
-
-    def __init__(self, vocabulary: Vocabulary, blueprint: Blueprint) -> None:
-        self.vocabulary = vocabulary
-        self._normalizer = Normalizer(blueprint.normalizer, vocabulary.rank)
-        self._window = blueprint.reach.window
-
-    def words(self, text: str) -> list[str]:
-        return self._normalizer(text).split()
-
-    def ids(self, words: list[str]) -> list[int]:
-        return self.vocabulary.windows(words, self._window, self._window)[0][0]
-
-    def samples(self, lessons: Lessons) -> list[list[int]]:
-        picked = np.random.default_rng(0).permutation(len(lessons.words))[:_SAMPLE_POSTS]
-        return [self.ids(lessons.words[at]) for at in picked]
 
 
 def train_emoberta(recipe: EncoderRecipe, job: Job) -> Bundle:
+    if recipe.cut.members < len(job.readings):
+        raise EmostreamError("each reading needs a member of its own; raise cut.members")
+    if recipe.languages:
+        job = job.in_languages(recipe.languages)
     with job.staging() as folder:
         device = training_device(job.device, job.threads)
         torch.manual_seed(recipe.schedule.seed)
-        labels = job.labels
-        encoder = load_encoder(recipe.encoder)
-        network, shape = network_from(encoder, recipe.cut, len(labels.labels + labels.fine_labels))
+        blueprint = job.blueprint("emoberta", recipe.normalizer, recipe.reach, recipe.languages)
+        if len(job.readings) > 1:
+            blueprint = replace(blueprint, member_readings=member_readings(job, recipe.cut.members))
+        is_continued = (Path(recipe.encoder) / MANIFEST).exists()
+        network, shape, tokenizer = (_continued if is_continued else _pretrained)(recipe, job)
         if recipe.reach.window + 2 > shape.positions:
             raise EmostreamError(f"reach.window can be at most {shape.positions - 2}")
-        blueprint = job.blueprint("emoberta", recipe.normalizer, recipe.reach)
-        encoding = Encoding(Vocabulary(encoder.tokenizer), blueprint)
-        del encoder
-        train = _lessons(recipe, job, encoding)
+        encoding = Encoding(Vocabulary(tokenizer), blueprint, store_word_lists(blueprint, folder))
+        train = training_examples(recipe, job, encoding)
         samples = encoding.samples(train)
-        if recipe.narrowing:
-            if shape.member_layers:
-                raise EmostreamError("narrowing needs all layers shared; add --set narrowing=null")
-            shape = narrow_trunk(network, shape, recipe.narrowing, samples, recipe.cut.dropout)
-        start_at_priors(network, train.targets)
-        objective = job.objective(recipe.fine_weight, class_weights=recipe.class_weights)
-        stopping = job.dev[: recipe.stopping_posts]
-        dev = Lessons.plain([encoding.words(post.text) for post in stopping], job.targets(stopping))
-        checkpoints = job.checkpoints(recipe)
-        Fitter(network, encoding.ids, objective, recipe.schedule, device, checkpoints).fit(
-            train, dev
+        if not is_continued:
+            if recipe.narrowing:
+                shape = narrow_trunk(network, shape, recipe.narrowing, samples, recipe.cut.dropout)
+            start_at_priors(network, train.targets)
+        shape = replace(shape, word_bits=recipe.word_bits, weight_bits=recipe.weight_bits)
+        # Rounding the word vectors now lets the layers learn to read them as they are stored.
+        save_weights(network, folder, shape.word_bits)
+        objective = _objective(recipe, job, blueprint)
+        fitter = Fitter(
+            network, encoding.windows, objective, recipe.schedule, device, job.checkpoints(recipe)
         )
-        write_network(network, encoding.vocabulary, samples, folder)
+        fitter.fit(train, stopping_examples(recipe, job, encoding))
+        write_network(network, shape, encoding, samples, folder)
         provenance = {
             "recipe": asdict(replace(recipe, encoder=_public_name(recipe.encoder))),
             "train_posts": len(job.train),
             "unlabelled_posts": len(job.unlabelled),
-            "teachers": [teacher.version for teacher in job.teachers],
+            "teachers": [teacher.manifest.version for teacher in job.teachers],
         }
         blueprint = replace(blueprint, architecture=shape)
         seal(folder, blueprint, recipe.selection, job.dev, provenance, job.threads)
@@ -86,34 +75,58 @@ def train_emoberta(recipe: EncoderRecipe, job: Job) -> Bundle:
 
 
 def write_network(
-    network: Network, vocabulary: Vocabulary, samples: list[list[int]], folder: Path
+    network: Network,
+    shape: Architecture,
+    encoding: Encoding,
+    samples: list[list[int]],
+    folder: Path,
 ) -> None:
-    vocabulary.tokenizer.save(str(folder / TOKENIZER_FILE), pretty=False)
-    save_weights(network, folder)
+    """Writes every file of a bundle but its manifest. `samples` fix the int8 scales."""
+    encoding.vocabulary.tokenizer.save(str(folder / TOKENIZER_FILE), pretty=False)
+    encoding.lists.save(folder)
+    save_weights(network, folder, shape.word_bits, shape.weight_bits)
     export_graphs(network, samples, folder)
 
 
 def start_at_priors(network: Network, targets: FloatArray) -> None:
     """Saves the first steps, which would only learn how rare each label is."""
-    for member in network.members:
-        member.get_parameter("output.bias").data.copy_(torch.from_numpy(logit(targets.mean(0))))
+    priors = np.nansum(targets, 0) / np.maximum((~np.isnan(targets)).sum(0), 1)
+    for member, prior in zip(network.members, priors, strict=True):
+        member.get_parameter("output.bias").data.copy_(torch.from_numpy(logit(prior)))
 
 
-def _lessons(recipe: EncoderRecipe, job: Job, encoding: Encoding) -> Lessons:
-    texts = [post.text for post in job.train]
-    targets = job.targets(job.train)
-    weights = balanced_weights(targets[:, : len(job.labels.labels)] > 0, recipe.balance)
-    if job.teachers:
-        targets = targets + recipe.teacher_share * (teachers_opinions(job, texts) - targets)
-        remixed = remixes(texts, weights, round(recipe.remixes * len(texts)))
-        for more, weight in ((job.unlabelled, recipe.unlabelled_weight), (remixed, 1.0)):
-            if more:
-                texts += more
-                targets = np.concatenate([targets, teachers_opinions(job, more)])
-                weights = np.append(weights, np.full(len(more), weight))
-    rng = np.random.default_rng(recipe.schedule.seed)
-    parts = member_parts(len(texts), recipe.cut.members, recipe.folds_each, rng)
-    return Lessons([encoding.words(text) for text in texts], targets, weights, parts)
+def _pretrained(recipe: EncoderRecipe, job: Job) -> tuple[Network, Architecture, Tokenizer]:
+    encoder = load_encoder(recipe.encoder)
+    if recipe.vocabulary:
+        texts = [post.text for post in (*job.train, *job.unlabelled)]
+        encoder = prune_vocabulary(encoder, recipe.vocabulary, recipe.languages or (), texts)
+    outputs = len(job.labels.labels + job.labels.fine_labels)
+    return *network_from(encoder, recipe.cut, outputs), encoder.tokenizer
+
+
+def _continued(recipe: EncoderRecipe, job: Job) -> tuple[Network, Architecture, Tokenizer]:
+    """A bundle's own network, which keeps its shape whatever the recipe's cut and narrowing."""
+    bundle = Bundle.open(Path(recipe.encoder))
+    blueprint, shape = bundle.manifest.blueprint, bundle.manifest.blueprint.architecture
+    labels = job.labels.labels, job.labels.fine_labels
+    if not shape or (blueprint.labels, blueprint.fine_labels, shape.members) != (
+        *labels,
+        recipe.cut.members,
+    ):
+        raise EmostreamError(
+            f"to train on from {bundle.folder}, it needs the same labels and members as this run"
+        )
+    network = load_weights(build_network(shape, recipe.cut.dropout), bundle.folder)
+    return network, shape, Tokenizer.from_file(str(bundle.folder / TOKENIZER_FILE))
+
+
+def _objective(recipe: EncoderRecipe, job: Job, blueprint: Blueprint) -> Objective:
+    plain = job.objective(recipe.fine_weight, class_weights=recipe.class_weights)
+    weights = np.tile(plain.output_weights, (recipe.cut.members, 1))
+    for member, reading in enumerate(blueprint.member_readings):
+        if reading == "everyday":
+            weights[member, : len(blueprint.labels)] *= recipe.everyday_weight
+    return replace(plain, output_weights=weights, vector_weight=recipe.vector_weight)
 
 
 def _public_name(encoder: str) -> str:

@@ -2,23 +2,28 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 from tqdm import tqdm
 
 from emostream.arrays import BoolArray, FloatArray, IntArray
 from emostream.models.network import Network
+from emostream.models.windows import window_signs
 from emostream.trainer.augmentation import augment
 from emostream.trainer.sampling import draw, similar_length_batches
 
 CHECKPOINT_SECONDS = 180
 WARM_UP_SHARE = 0.06
+_VECTOR_MAP = "vector_map"
+
+PostWindows = list[list[int]]
+"""The token ids of each window of one post."""
 
 
 @dataclass(frozen=True)
@@ -32,43 +37,57 @@ class Schedule:
     augmentation: float = 0.0
     train_words: bool = False
     train_trunk: bool = True
+    frozen_layers: int = 0
+    """The trunk's lowest layers, which stay as they were pretrained."""
     seed: int = 0
 
 
 @dataclass(frozen=True)
-class Lessons:
+class Examples:
     """Posts with what to learn from them. A NaN target is unknown, and teaches nothing."""
 
     words: list[list[str]]
     targets: FloatArray
+    """By post and output; or by post, member and output, where members learn different things."""
     weights: FloatArray
     """How often each post is drawn in a pass."""
     parts: BoolArray
     """Which members learn from each post."""
     offsets: FloatArray | None = None
     """Added to the logits, by post and output: what the network need not learn."""
+    vectors: FloatArray | None = None
+    """A teacher's pooled vectors, which a linear map of the trunk's should match; NaN if none."""
 
     @staticmethod
-    def plain(words: list[list[str]], targets: FloatArray) -> "Lessons":
+    def plain(words: list[list[str]], targets: FloatArray) -> "Examples":
         """Every post once, for one member."""
-        return Lessons(words, targets, np.ones(len(words)), np.ones((len(words), 1), bool))
+        return Examples(words, targets, np.ones(len(words)), np.ones((len(words), 1), bool))
 
 
 @dataclass(frozen=True)
 class Objective:
     output_weights: FloatArray
+    """By output, or by member and output."""
     exclusive: bool = False
     """One label per post: softmax cross-entropy in place of a sigmoid for each label."""
     positive_weights: FloatArray | None = None
+    signs: FloatArray | None = None
+    """-1 for the outputs that take their lowest logit over a post's windows, not the highest."""
+    vector_weight: float = 0.0
 
     @staticmethod
-    def of(labels: int, fine: int, fine_weight: float = 0.5, *, exclusive: bool) -> "Objective":
-        return Objective(np.append(np.ones(labels), np.full(fine, fine_weight)), exclusive)
+    def of(
+        labels: Sequence[str], fine: Sequence[str], fine_weight: float = 0.5, *, exclusive: bool
+    ) -> "Objective":
+        weights = np.append(np.ones(len(labels)), np.full(len(fine), fine_weight))
+        return Objective(weights, exclusive, signs=window_signs([*labels, *fine]))
 
-    def losses(self, logits: Tensor, targets: Tensor) -> Tensor:
-        """By post and member."""
-        weights = logits.new_tensor(self.output_weights) * ~targets.isnan()[:, None]
-        targets = targets.nan_to_num()[:, None].expand_as(logits)
+    def losses(self, logits: Tensor, targets: Tensor, members: list[int]) -> Tensor:
+        """By post and listed member."""
+        targets = targets[:, None] if targets.dim() == 2 else targets[:, members]
+        weights = logits.new_tensor(self.output_weights)
+        weights = (weights if weights.dim() == 1 else weights[members]) * ~targets.isnan()
+        targets = targets.nan_to_num().expand_as(logits)
         boost = None if self.positive_weights is None else logits.new_tensor(self.positive_weights)
         if self.exclusive:
             return -(targets * logits.log_softmax(-1) * (1 if boost is None else boost)).sum(-1)
@@ -90,20 +109,25 @@ class _Progress:
 @dataclass(frozen=True)
 class Fitter:
     network: Network
-    encode: Callable[[list[str]], list[int]]
+    encode: Callable[[list[str]], PostWindows]
     objective: Objective
     schedule: Schedule
     device: torch.device
     checkpoints: Path | None = None
 
-    def fit(self, train: Lessons, dev: Lessons) -> None:
+    def fit(self, train: Examples, dev: Examples) -> None:
         """Members that share trainable layers learn together; otherwise one after another."""
         members = list(range(len(self.network.members)))
+        if train.vectors is not None:
+            sizes = self.network.words.embedding_dim, train.vectors.shape[1]
+            self.network.add_module(_VECTOR_MAP, nn.Linear(*sizes))
         for group in [members] if self.schedule.train_trunk else [[m] for m in members]:
             self.fit_members(group, train, dev)
+        if train.vectors is not None:
+            delattr(self.network, _VECTOR_MAP)
         self.network.cpu().eval()
 
-    def fit_members(self, members: list[int], train: Lessons, dev: Lessons) -> None:
+    def fit_members(self, members: list[int], train: Examples, dev: Examples) -> None:
         name = "".join(f"m{member}" for member in members)
         torch.manual_seed(self.schedule.seed + members[0])
         parameters = self._unfreeze(members)
@@ -132,17 +156,23 @@ class Fitter:
         self.network.zero_grad()
 
     def _unfreeze(self, members: list[int]) -> dict[str, Tensor]:
-        self.network.to(self.device).requires_grad_(False)
-        self.network.words.requires_grad_(self.schedule.train_words and self.schedule.train_trunk)
-        self.network.trunk.requires_grad_(self.schedule.train_trunk)
-        for member in members:
-            self.network.members[member].requires_grad_(True)
+        schedule = self.schedule
+        frozen = [f"members.{m}." for m in range(len(self.network.members)) if m not in members]
+        if not schedule.train_trunk:
+            frozen += ["words.", "trunk."]
+        if not schedule.train_words:
+            frozen += ["words."]
+        if schedule.frozen_layers:
+            frozen += ["trunk.positions", "trunk.norm."]
+            frozen += [f"trunk.layers.{layer}." for layer in range(schedule.frozen_layers)]
+        for name, parameter in self.network.to(self.device).named_parameters():
+            parameter.requires_grad_(not name.startswith(tuple(frozen)))
         return {name: p for name, p in self.network.named_parameters() if p.requires_grad}
 
     def _optimizer(self, parameters: dict[str, Tensor]) -> torch.optim.Optimizer:
         groups: dict[tuple[float, float], list[Tensor]] = {}
         for name, parameter in parameters.items():
-            is_head = name.startswith("members.") and ".layers." not in name
+            is_head = name.startswith(("members.", _VECTOR_MAP)) and ".layers." not in name
             rate = self.schedule.head_learning_rate if is_head else self.schedule.learning_rate
             decay = 0.01 if parameter.dim() > 1 and name != "words.weight" else 0.0
             groups.setdefault((rate, decay), []).append(parameter)
@@ -162,8 +192,8 @@ class Fitter:
         return _Progress(**saved["progress"])
 
     def _batches(
-        self, train: Lessons, weights: FloatArray, stream: int, step: int, steps_per_pass: int
-    ) -> Iterator[tuple[IntArray, list[list[int]]]]:
+        self, train: Examples, weights: FloatArray, stream: int, step: int, steps_per_pass: int
+    ) -> Iterator[tuple[IntArray, list[PostWindows]]]:
         """Each pass has its own seed, so a resumed run sees the batches that it would have."""
         size, rate = self.schedule.batch_size, self.schedule.augmentation
         epoch, skip = divmod(step, steps_per_pass)
@@ -172,7 +202,7 @@ class Fitter:
             drawn = draw(weights, rng)
             posts = np.resize(drawn if len(drawn) else weights.argmax(), steps_per_pass * size)
             ids = [self.encode(augment(train.words[post], rate, rng)) for post in posts]
-            for batch in similar_length_batches(np.array(list(map(len, ids))), size, rng)[skip:]:
+            for batch in similar_length_batches(_lengths(ids), size, rng)[skip:]:
                 yield posts[batch], [ids[at] for at in batch]
             epoch, skip = epoch + 1, 0
 
@@ -180,8 +210,8 @@ class Fitter:
         self,
         optimizer: torch.optim.Optimizer,
         posts: IntArray,
-        ids: list[list[int]],
-        train: Lessons,
+        ids: list[PostWindows],
+        train: Examples,
         members: list[int],
         done: float,
         steps: int,
@@ -199,21 +229,33 @@ class Fitter:
         optimizer.zero_grad()
 
     def _losses(
-        self, ids: list[list[int]], lessons: Lessons, posts: IntArray, members: list[int]
+        self, ids: list[PostWindows], examples: Examples, posts: IntArray, members: list[int]
     ) -> Tensor:
+        """By post and listed member. A long post is scored over all its windows, as in serving."""
+        windows = [window for post in ids for window in post]
         with mixed_precision(self.device):
-            logits = self.network(*padded(ids, self.device), members).float()
-        if lessons.offsets is not None:
-            logits = logits + logits.new_tensor(lessons.offsets[posts])[:, None]
-        return self.objective.losses(logits, logits.new_tensor(lessons.targets[posts]))
+            logits, vectors = self.network(*padded(windows, self.device), members)
+        logits, vectors = logits.float(), vectors.float()
+        if len(windows) > len(ids):
+            counts = list(map(len, ids))
+            signs = 1 if self.objective.signs is None else logits.new_tensor(self.objective.signs)
+            logits = torch.stack([post.amax(0) for post in (logits * signs).split(counts)]) * signs
+            vectors = torch.stack([post.mean(0) for post in vectors.split(counts)])
+        if examples.offsets is not None:
+            logits = logits + logits.new_tensor(examples.offsets[posts])[:, None]
+        losses = self.objective.losses(logits, logits.new_tensor(examples.targets[posts]), members)
+        if examples.vectors is None:
+            return losses
+        wanted = logits.new_tensor(examples.vectors[posts])
+        mapped = self.network.get_submodule(_VECTOR_MAP)(vectors)
+        gaps = (mapped - wanted.nan_to_num()).square().mean(1) * ~wanted[:, 0].isnan()
+        return losses + self.objective.vector_weight * gaps[:, None]
 
     @torch.no_grad()
-    def _dev_loss(self, dev: Lessons, members: list[int]) -> float:
+    def _dev_loss(self, dev: Examples, members: list[int]) -> float:
         self.network.eval()
         ids = [self.encode(words) for words in dev.words]
-        batches = similar_length_batches(
-            np.array(list(map(len, ids))), 64, np.random.default_rng(0)
-        )
+        batches = similar_length_batches(_lengths(ids), 64, np.random.default_rng(0))
         total = sum(
             float(self._losses([ids[at] for at in batch], dev, batch, members).sum())
             for batch in batches
@@ -228,6 +270,10 @@ class Fitter:
             progress.best_loss, progress.passes_without_gain = loss, 0
             progress.best_state = {name: p.detach().clone() for name, p in parameters.items()}
         progress.finished = is_last or progress.passes_without_gain >= self.schedule.patience
+
+
+def _lengths(ids: list[PostWindows]) -> IntArray:
+    return np.array([sum(map(len, post)) for post in ids])
 
 
 def _save(

@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,13 +12,14 @@ import orjson
 import torch
 
 from emostream.arrays import FloatArray
-from emostream.classifier import Classifier
 from emostream.errors import EmostreamError
-from emostream.models.bundle import Blueprint, Kind, Reach
+from emostream.labels import Reading
+from emostream.models.bundle import Blueprint, Bundle, Kind, Reach
 from emostream.models.pool import Device
 from emostream.models.torch_backend import torch_device
-from emostream.text.language import is_english
+from emostream.text.language import identify
 from emostream.text.normalizer import NormalizerSettings
+from emostream.text.word_lists import WordLists
 from emostream.trainer.data import Labelled, LabelSet, targets
 from emostream.trainer.fitting import Objective
 
@@ -31,40 +32,62 @@ class Job:
     out: Path
     device: Device = "auto"
     threads: int = 1
-    teachers: Sequence[Classifier] = ()
-    unlabelled: Sequence[str] = ()
+    teachers: Sequence[Bundle] = ()
+    unlabelled: Sequence[Labelled] = ()
+
+    @property
+    def readings(self) -> list[Reading]:
+        return sorted({post.reading for post in self.train})
+
+    def in_languages(self, languages: Collection[str] | None) -> "Job":
+        """Without the posts that are surely in other languages."""
+
+        def kept(posts: Sequence[Labelled]) -> list[Labelled]:
+            return [post for post in posts if identify(post.text).may_be_among(languages)]
+
+        return replace(
+            self, train=kept(self.train), dev=kept(self.dev), unlabelled=kept(self.unlabelled)
+        )
 
     def targets(self, posts: Sequence[Labelled]) -> FloatArray:
         return targets(posts, self.labels.labels, self.labels.fine_labels)
 
     def objective(self, fine_weight: float, *, class_weights: bool) -> Objective:
-        labels, fine = len(self.labels.labels), len(self.labels.fine_labels)
+        labels, fine = self.labels.labels, self.labels.fine_labels
         boost = None
         if class_weights:
-            counts = np.maximum(self.targets(self.train).sum(0), 1)
-            boost = counts[:labels].mean() / counts
+            counts = np.maximum(np.nansum(self.targets(self.train), 0), 1)
+            boost = counts[: len(labels)].mean() / counts
         plain = Objective.of(labels, fine, fine_weight, exclusive=self.labels.exclusive)
         return replace(plain, positive_weights=boost)
 
-    def blueprint(self, kind: Kind, normalizer: NormalizerSettings, reach: Reach) -> Blueprint:
-        """A model is English only if nearly all that it learns from is."""
-        sample = [post.text for post in self.train[:: len(self.train) // 500 + 1]]
-        english_only = sum(map(is_english, sample)) >= 0.9 * len(sample)
+    def blueprint(
+        self,
+        kind: Kind,
+        normalizer: NormalizerSettings,
+        reach: Reach,
+        languages: tuple[str, ...] | None = None,
+    ) -> Blueprint:
+        """Without `languages`, it is English if nearly all that it learns from is, or else any."""
+        sample = [identify(post.text) for post in self.train[:: len(self.train) // 500 + 1]]
+        if not languages and sum(found.code in {"en", None} for found in sample) >= 0.9 * len(
+            sample
+        ):
+            languages = ("en",)
         labels = self.labels
         return Blueprint(
             kind,
             labels.labels,
             labels.fine_labels,
             labels.exclusive,
-            ("en",) if english_only else None,
-            (),
-            normalizer,
-            reach,
+            languages,
+            normalizer=normalizer,
+            reach=reach,
         )
 
     def checkpoints(self, recipe: object) -> Path:
         """Named for the recipe and the data, so that a changed run never resumes an old one."""
-        teachers = [teacher.version for teacher in self.teachers]
+        teachers = [teacher.manifest.version for teacher in self.teachers]
         content = orjson.dumps([recipe, self.train, self.dev, teachers, self.unlabelled])
         return self.scratch / hashlib.sha256(content).hexdigest()[:12]
 
@@ -88,3 +111,10 @@ class Job:
 def training_device(device: Device, threads: int) -> torch.device:
     torch.set_num_threads(threads)
     return torch_device(device)
+
+
+def store_word_lists(blueprint: Blueprint, folder: Path) -> WordLists:
+    """Puts today's word lists into a new bundle, and returns them."""
+    lists = WordLists.current(english=blueprint.languages == ("en",))
+    lists.save(folder)
+    return lists

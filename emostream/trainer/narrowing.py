@@ -1,7 +1,8 @@
 """Fewer heads and feed-forward units, with as little of the pretrained function lost as can be.
 
 Layer by layer, the parts that contribute most on sample posts stay, and the projection after
-them is refitted by least squares to give what the whole layer gave.
+them is refitted by least squares to give what the whole network gave at that point. So each layer
+also makes up for what the ones below it lost.
 """
 
 from dataclasses import dataclass, replace
@@ -9,9 +10,12 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
+from emostream.errors import EmostreamError
 from emostream.models.architecture import Architecture
 from emostream.models.network import EncoderLayer, Network
 from emostream.trainer.fitting import padded
+
+_SAMPLE_TOKENS = 32
 
 
 @dataclass(frozen=True)
@@ -25,31 +29,40 @@ def narrow_trunk(
     network: Network, shape: Architecture, to: Narrowing, samples: list[list[int]], dropout: float
 ) -> Architecture:
     """Narrows in place. ReLU replaces GELU too: it is free on int8, and the refit absorbs it."""
+    if shape.member_layers:
+        raise EmostreamError("narrowing needs all layers shared; add --set narrowing=null")
     narrow = replace(
         shape,
         heads=min(to.heads, shape.heads),
         feed_forward=min(to.feed_forward, shape.feed_forward),
         activation="relu",
     )
-    ids, mask = padded(samples, torch.device("cpu"))
+    ids, mask = padded([ids[:_SAMPLE_TOKENS] for ids in samples], torch.device("cpu"))
     mask = torch.ones_like(ids, dtype=torch.bool) if mask is None else mask
     trunk = network.eval().trunk
     wide_layers, trunk.layers = trunk.get_submodule("layers"), nn.ModuleList()
-    states = trunk(network.words(ids), mask)
+    states = wide_states = trunk(network.words(ids), mask)
     layers = []
     for wide in wide_layers.children():
         assert isinstance(wide, EncoderLayer)
         layer = EncoderLayer(narrow, dropout).eval()
         layer.attention_norm, layer.output_norm = wide.attention_norm, wide.output_norm
-        attended = _keep_heads(wide, layer, states, mask)
-        _keep_units(wide, layer, layer.attention_norm(states[mask] + attended))
+        after_attention = wide_states + wide.projection(wide.attention(wide_states, mask))
+        middle = wide.attention_norm(after_attention)
+        after_units = middle + wide.contract(wide.activation(wide.expand(middle)))
+        wide_states = wide.output_norm(after_units)
+        attended = _keep_heads(wide, layer, states, mask, (after_attention - states)[mask])
+        tokens = layer.attention_norm(states[mask] + attended)
+        _keep_units(wide, layer, tokens, after_units[mask] - tokens)
         states = layer(states, mask)
         layers.append(layer)
     trunk.layers = nn.ModuleList(layers)
     return narrow
 
 
-def _keep_heads(wide: EncoderLayer, layer: EncoderLayer, states: Tensor, mask: Tensor) -> Tensor:
+def _keep_heads(
+    wide: EncoderLayer, layer: EncoderLayer, states: Tensor, mask: Tensor, wanted: Tensor
+) -> Tensor:
     outputs = wide.attention(states, mask)[mask]
     columns = torch.arange(outputs.shape[1]).view(wide.attention.heads, -1)
     strength = torch.stack(
@@ -58,15 +71,15 @@ def _keep_heads(wide: EncoderLayer, layer: EncoderLayer, states: Tensor, mask: T
     kept = columns[strength.topk(layer.attention.heads).indices].flatten()
     rows = torch.cat([kept + part * outputs.shape[1] for part in range(3)])
     _copy_rows(wide.attention.query_key_value, layer.attention.query_key_value, rows)
-    _refit(layer.projection, outputs[:, kept], wide.projection(outputs))
+    _refit(layer.projection, outputs[:, kept], wanted)
     return layer.projection(outputs[:, kept])
 
 
-def _keep_units(wide: EncoderLayer, layer: EncoderLayer, tokens: Tensor) -> None:
+def _keep_units(wide: EncoderLayer, layer: EncoderLayer, tokens: Tensor, wanted: Tensor) -> None:
     outputs = wide.activation(wide.expand(tokens))
     strength = outputs.std(0) * wide.contract.weight.norm(dim=0)
     _copy_rows(wide.expand, layer.expand, strength.topk(layer.expand.out_features).indices)
-    _refit(layer.contract, layer.activation(layer.expand(tokens)), wide.contract(outputs))
+    _refit(layer.contract, layer.activation(layer.expand(tokens)), wanted)
 
 
 def _copy_rows(source: nn.Linear, target: nn.Linear, rows: Tensor) -> None:

@@ -21,6 +21,8 @@ def preset_named(name: str, changes: Iterable[str] = ()) -> Recipe:
 def train_model(recipe: Recipe, job: Job) -> Bundle:
     if isinstance(recipe, EncoderRecipe):
         return train_emoberta(recipe, job)
+    if len(job.readings) > 1:
+        raise EmostreamError("only encoder presets learn several readings")
     if job.teachers:
         raise EmostreamError("only encoder presets learn from a teacher")
     if isinstance(recipe, ElmRecipe):

@@ -1,15 +1,17 @@
 """The presets of `emostream train`. Every field can be changed with `--set`."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, TypeVar
 
 import orjson
 from pydantic import TypeAdapter, ValidationError
 
 from emostream.errors import EmostreamError
+from emostream.labels import Reading
 from emostream.models.bundle import Reach
 from emostream.models.des import Selection
+from emostream.text.language import LANGUAGES
 from emostream.text.normalizer import NormalizerSettings
 from emostream.trainer.baselines.frog_leaping import Leaping
 from emostream.trainer.encoders import Cut
@@ -36,13 +38,25 @@ class EncoderRecipe:
     """The power of weighted balanced sampling: 0 is off, and 1 makes labels equally common."""
     class_weights: bool = False
     fine_weight: float = 0.5
-    teacher_share: float = 0.7
-    """With a teacher, how much of a labelled post's target is the teacher's opinion."""
+    everyday_weight: float = 2.0
+    """With two readings, how much an everyday label weighs in the loss against a GoEmotions one."""
+    teacher_share: dict[Reading, float] = field(
+        default_factory=lambda: {"everyday": 0.4, "goemotions": 0.7}, hash=False
+    )
+    """With teachers, how much of a labelled post's target is their opinion."""
+    vector_weight: float = 0.0
+    """How hard the trunk is pulled toward the first teacher's pooled vector."""
     unlabelled_weight: float = 0.5
     remixes: float = 2.0
     """With a teacher, how many remixed posts it labels for each training post."""
     stopping_posts: int = 10_000
     """How many dev posts early stopping reads after each pass."""
+    languages: tuple[str, ...] | None = None
+    """Those that the model reads. None: English if the data is, or else any."""
+    vocabulary: int | None = None
+    """How many pieces of a SentencePiece vocabulary to keep."""
+    word_bits: Literal[4, 8] = 8
+    weight_bits: Literal[8, 16] = 16
 
 
 @dataclass(frozen=True)
@@ -79,6 +93,39 @@ FAST = EncoderRecipe(
     schedule=Schedule(3, 5e-4, 1e-3, batch_size=64, augmentation=0.1),
     folds_each=2,
 )
+TEACHER = EncoderRecipe(
+    encoder="sentence-transformers/paraphrase-multilingual-mpnet-base-v2",
+    cut=Cut(members=1, cser_width=0, attention=False),
+    schedule=Schedule(2, 5e-5, 3e-4, frozen_layers=3),
+    selection=ONE_MEMBER,
+    balance=0.3,
+    stopping_posts=500,
+)
+ENGLISH = replace(
+    FAST,
+    schedule=Schedule(3, 4e-4, 1e-3, batch_size=96, augmentation=0.05, train_words=True),
+    folds_each=3,
+    balance=0.3,
+    fine_weight=0.4,
+    vector_weight=1.5,
+    unlabelled_weight=1.0,
+    remixes=0.3,
+    stopping_posts=2000,
+    languages=("en",),
+    weight_bits=8,
+)
+MULTILINGUAL = replace(
+    ENGLISH,
+    encoder="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    cut=Cut(cser_width=64),
+    schedule=Schedule(2, 3e-4, 1e-3, batch_size=96),
+    fine_weight=0.25,
+    vector_weight=3.0,
+    remixes=0.0,
+    languages=LANGUAGES,
+    vocabulary=72_000,
+    word_bits=4,
+)
 PAPER = EncoderRecipe(
     encoder="FacebookAI/roberta-base",
     cut=Cut(shared_layers=0, cser_width=256),
@@ -97,6 +144,9 @@ BERT = EncoderRecipe(
 )
 PRESETS: dict[str, Recipe] = {
     "fast": FAST,
+    "teacher": TEACHER,
+    "english": ENGLISH,
+    "multilingual": MULTILINGUAL,
     "paper": PAPER,
     "bilstm-glove": RecurrentRecipe("lstm", "glove-wiki-gigaword-100"),
     "bilstm-fasttext": RecurrentRecipe("lstm", "fasttext-wiki-news-subwords-300", subwords=True),

@@ -1,58 +1,120 @@
 """The table that a model ships with, fitted on dev data as the int8 model scores it."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from emostream.arrays import BoolArray, FloatArray, IntArray
+from emostream.labels import Reading
 from emostream.models import des
+from emostream.models.bundle import Blueprint
 from emostream.models.decision import decide, f1_thresholds, logit, sigmoid
 from emostream.models.metrics import five_metrics
-from emostream.models.recalibration import chances, mistake_counts
+from emostream.models.pool import Encoded
 from emostream.models.table import PRIOR_POSTS, ShippedTable
 
 _SWEEPS = 3
 _STEPS = np.array([0, 0.1, -0.1, 0.2, -0.2, 0.4, -0.4, 0.8, -0.8])  # In logits; a tie moves least.
 _CAUTION = 0.15
-"""Added to each threshold's logit: chances understate what a needless label costs in accuracy."""
+"""Added to each threshold's logit: a needless label costs more accuracy than the fit expects."""
+_RIDGE = 40.0
+_NEWTON_STEPS = 6
 _META_STEPS = 200
 _META_PATIENCE = 10
 _META_RATE = 0.5
 
 
-def fit_table(
-    words: IntArray,
-    ambiguity: FloatArray,
-    probabilities: FloatArray,
-    targets: FloatArray,
-    labels: int,
-    selection: des.Selection,
-    *,
-    exclusive: bool,
-) -> ShippedTable:
-    truth, fine_truth = np.hsplit(targets > 0.5, [labels])
-    everyone = np.ones(len(truth))
-    regions = fit_regions(words, ambiguity, selection)
-    buckets = regions.buckets(words, ambiguity)
-    opinions = probabilities[:, :, :labels]
-    thresholds = np.ones(labels) if exclusive else fit_thresholds(opinions.mean(1), truth)
-    correct = decide(opinions, thresholds) == truth[:, None]
-    overall = np.tile(correct.mean(0), (len(regions), 1, 1))
-    competence = des.competence(buckets, correct, everyone, overall, PRIOR_POSTS)
-    meta: FloatArray = np.ones(opinions.shape[1])
-    if selection.meta_weights and len(truth) > 1:
-        meta = fit_meta_weights(opinions, truth)
-    weights = des.member_weights(competence, meta, selection)[buckets]
-    scores, fine_scores = np.hsplit(des.combine(probabilities, weights), [labels])
-    if not exclusive:
-        thresholds = fit_thresholds(scores, truth)
-    fine_thresholds = f1_thresholds(fine_scores, chances(fine_scores, fine_truth), everyone)
-    return ShippedTable(
-        regions=regions,
-        competence=competence.round(6).tolist(),
-        meta_weights=meta.round(6).tolist(),
-        thresholds=thresholds.round(4).tolist(),
-        fine_thresholds=fine_thresholds.round(4).tolist(),
-        mistakes=mistake_counts(decide(scores, thresholds), truth, everyone).round(2).tolist(),
+class DevSet(NamedTuple):
+    """One reading's dev posts, as the model scores them."""
+
+    encoded: Encoded
+    probabilities: FloatArray
+    targets: FloatArray
+
+
+def fit_tables(
+    dev: dict[Reading, DevSet], blueprint: Blueprint, selection: des.Selection
+) -> dict[Reading, ShippedTable]:
+    """A table for each reading, in which every member has the competence that it showed there."""
+    labels = len(blueprint.labels)
+    any_set = next(iter(dev.values()))
+    members = any_set.probabilities.shape[1]
+    learned = np.array(blueprint.member_readings or [*dev] * members)
+
+    def thresholds_for(reading: Reading, scores: FloatArray) -> FloatArray:
+        wanted = dev[reading].targets[:, :labels]
+        if blueprint.exclusive:
+            return np.ones(labels)
+        is_graded = bool((wanted == 0.5).any())
+        return (fit_f1_thresholds if is_graded else fit_thresholds)(scores[:, :labels], wanted > 0)
+
+    own = {r: thresholds_for(r, dev[r].probabilities[:, learned == r].mean(1)) for r in dev}
+    member_thresholds = np.array([own[reading] for reading in learned])
+    regions = fit_regions(any_set.encoded.words, any_set.encoded.ambiguity, selection)
+    tables = {}
+    for reading, (encoded, probabilities, targets) in dev.items():
+        truth, opinions = targets[:, :labels] > 0, probabilities[:, :, :labels]
+        buckets = regions.buckets(encoded.words, encoded.ambiguity)
+        said = [decide(opinions[:, m], member_thresholds[m]) for m in range(members)]
+        correct = np.stack(said, 1) == truth[:, None]
+        overall = np.tile(correct.mean(0), (len(regions), 1, 1))
+        competence = des.competence(buckets, correct, np.ones(len(truth)), overall, PRIOR_POSTS)
+        meta: FloatArray = np.ones(members)
+        # With several readings, fixed weights would keep feedback from choosing the other one.
+        if selection.meta_weights and len(truth) > 1 and len(dev) == 1:
+            meta = fit_meta_weights(opinions, truth)
+        scores = des.combine(
+            probabilities, des.member_weights(competence, meta, selection)[buckets]
+        )
+        fine_set = dev.get("goemotions", dev[reading])
+        tables[reading] = ShippedTable(
+            regions=regions,
+            competence=competence.round(6).tolist(),
+            meta_weights=meta.round(6).tolist(),
+            thresholds=thresholds_for(reading, scores).round(4).tolist(),
+            fine_thresholds=_fine_thresholds(fine_set, learned == reading, labels)
+            .round(4)
+            .tolist(),
+        )
+    return tables
+
+
+def _fine_thresholds(dev: DevSet, members: BoolArray, labels: int) -> FloatArray:
+    known = ~np.isnan(dev.targets[:, labels:]).any(1)
+    scores, truth = (
+        dev.probabilities[known][:, members, labels:].mean(1),
+        dev.targets[known, labels:] > 0,
     )
+    if not truth.any():
+        return np.full(truth.shape[1], 0.5)
+    return fit_f1_thresholds(scores, truth)
+
+
+def fit_f1_thresholds(scores: FloatArray, truth: BoolArray) -> FloatArray:
+    """For each label's own F1. Fine labels and graded ones are judged by that alone."""
+    return f1_thresholds(scores, calibrated(scores, truth), np.ones(len(truth)))
+
+
+def calibrated(scores: FloatArray, truth: BoolArray) -> FloatArray:
+    """How likely each label is for posts that score so; 0 for one that these posts never have.
+
+    A ridge logistic regression over all logits, added to the label's own, by Newton's method.
+    """
+    logits = logit(scores)
+    features = np.column_stack([logits - logits.mean(0), np.ones(len(logits))])
+    ridge = np.append(np.full(logits.shape[1], _RIDGE), 0.5)
+    likely = np.zeros(truth.shape)
+    for label in np.flatnonzero(truth.any(0)):
+        weights = np.zeros(features.shape[1])
+        for _ in range(_NEWTON_STEPS):
+            fitted = sigmoid(logits[:, label] + features @ weights)
+            error = fitted - truth[:, label]
+            # Flooring the curvature at the error keeps a step short where the fit is far off.
+            bend = np.maximum(fitted * (1 - fitted), 0.25 * np.abs(error))
+            curvature = (features.T * bend) @ features + np.diag(ridge)
+            weights -= np.linalg.solve(curvature, features.T @ error + ridge * weights)
+        likely[:, label] = sigmoid(logits[:, label] + features @ weights)
+    return likely
 
 
 def fit_regions(words: IntArray, ambiguity: FloatArray, selection: des.Selection) -> des.Regions:
@@ -73,10 +135,10 @@ def fit_thresholds(scores: FloatArray, truth: BoolArray) -> FloatArray:
     """For the best accuracy, micro F1 and macro F1 together.
 
     A rare label's best threshold on the true labels is mostly luck. So they are fitted to
-    calibrated chances, by coordinate ascent.
+    calibrated probabilities, by coordinate ascent.
     """
 
-    likely = chances(scores, truth)
+    likely = calibrated(scores, truth)
 
     def merit(thresholds: FloatArray) -> float:
         metrics = five_metrics(likely, decide(scores, thresholds))

@@ -4,13 +4,13 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer
 
 from emostream.models.bundle import SHIPPED
-from emostream.text.language import is_english
 from emostream.text.normalizer import Normalizer, NormalizerSettings
-from emostream.text.tables import replacements
 from emostream.text.tokens import Vocabulary
+from emostream.text.word_lists import WordLists
 
 VOCABULARY = Vocabulary(Tokenizer.from_file(str(SHIPPED / "tokenizer.json")))
-normalize = Normalizer(NormalizerSettings(), VOCABULARY.rank)
+LISTS = WordLists.current()
+normalize = Normalizer(NormalizerSettings(), LISTS, VOCABULARY.rank)
 PIECES = [*"u 2 ur lol :) #SoSad @a http://a.b 😭 sooo w/ &amp; . ! ' \u200b".split(" "), " ", "\n"]
 TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=6), max_size=30).map("".join)
 
@@ -39,6 +39,17 @@ TEXTS = st.lists(st.sampled_from(PIECES) | st.text(max_size=6), max_size=30).map
         ("@someone see https://a.example/x?y=1 now", "@ see now"),
         ("𝐈 𝐚𝐦 terri\u200bfied", "I am terrified"),
         ("rain &amp; wind", "rain & wind"),
+        ("ɪ ᴀᴍ ꜱᴏ 🅢🅒🅐🅡🅔🅓 🅷🅴🅻🅿", "i am so scared help"),
+        ("s̶c̶a̶r̶e̶d̶ and аfrаіd", "scared and afraid"),
+        ("i👏am👏so 👏 scared", "i am so scared"),
+        ("well done 👏👏 all", "well done great all"),
+        ("i\u200bam\u200bso\u200bscared", "i am so scared"),
+        ("so s c a r e d, H.E.L.P", "so scared, HELP"),
+        (
+            "sh1t, f@ck this a$$hole, I h4te f#cking sh** days",
+            "shit, fuck this asshole, I hate fucking shit days",
+        ),
+        ("[report](https://example.org/a),terrified", "[report]( ),terrified"),
     ],
 )
 def test_rewrites(typed, normal):
@@ -57,6 +68,8 @@ def test_rewrites(typed, normal):
         "floods in BC",
         "she is an RN",
         "write to help@example.org",
+        "H1N1 on the A4 at 5pm, R2D2",
+        "grades a b c d in the U.S.A.",
         "Henry VIII left $1,000,000",
     ],
 )
@@ -68,12 +81,12 @@ def test_leaves_alone(text):
     ("part", "text"), [("slang", "lol u"), ("variants", "sooo, can't!!!!"), ("symbols", "😭 #a :(")]
 )
 def test_each_part_can_be_switched_off(part, text):
-    assert Normalizer(NormalizerSettings(**{part: False}), VOCABULARY.rank)(text) == text
+    assert Normalizer(NormalizerSettings(**{part: False}), LISTS, VOCABULARY.rank)(text) == text
     assert normalize(text) != text
 
 
 def test_the_dictionary_has_several_hundred_entries():
-    assert len(replacements("slang")) > 300
+    assert len(LISTS.slang) > 300
 
 
 @given(TEXTS)
@@ -81,46 +94,54 @@ def test_output_is_single_spaced_encodable_and_independent_of_history(text):
     normal = normalize(text)
     assert normal == " ".join(normal.split())
     assert normal.encode().decode() == normal
-    assert normal == Normalizer(NormalizerSettings(), VOCABULARY.rank)(text)
+    assert normal == Normalizer(NormalizerSettings(), LISTS, VOCABULARY.rank)(text)
 
 
 @pytest.mark.timeout(60)  # Quadratic time would take hours at this length.
 @pytest.mark.parametrize(
     "unit",
-    ["a", "a.", "?!", "#a", "@", "@a", "😱🔥", "ha", "a'", "aaab", "u ", "&#1", "a*", "(", "/u"],
+    [
+        "a",
+        "a.",
+        "?!",
+        "#a",
+        "@",
+        "@a",
+        "😱🔥",
+        "ha",
+        "a'",
+        "aaab",
+        "u ",
+        "&#1",
+        "a*",
+        "(",
+        "/u",
+        "\u0301\u0316",
+        "\u0e38\u0e48",
+        "a\u200b",
+        "a1",
+        "a ",
+        "👏a",
+        "аa",
+        "地震。",
+    ],
 )
 def test_a_huge_text_comes_back(unit):
     text = unit * (300_000 // len(unit)) + "é"
     assert len(normalize(text)) < 20 * len(text)
+    assert len(VOCABULARY.windows(normalize(text).split(), 62, 512)[0]) < 30
 
 
-@given(
-    st.lists(
-        st.sampled_from(["Not", "happy.", "Zyx!", "É,", "unbelievably", "x" * 90, "?" * 40]),
-        min_size=1,
-    )
-)
-def test_windows_hold_every_token_once_in_order(words):
-    windows, truncated = VOCABULARY.windows(words, 16, 100)
-    whole = VOCABULARY.tokenizer.encode(" ".join(words), add_special_tokens=False).ids
-    assert [id for window in windows for id in window[1:-1]] == whole[:100]
-    assert all(0 < len(window) - 2 <= 16 for window in windows)
-    assert truncated == (len(whole) > 100)
+def test_english_slang_is_left_out_of_a_model_for_other_languages():
+    plain = Normalizer(NormalizerSettings(), WordLists.current(english=False))
+    text = "Wir sind im Haus, ce dont u r parle"
+    assert plain(text) == text
+    assert plain("#FuerzaMéxico нееееет 😱") == "Fuerza México неет so scared"
+    assert plain("@taro地震です https://a.example/x怖い") == "@ 地震です 怖い"
+    assert plain("мне стpашно, #मदद_चाहिए") == "мне страшно, मदद चाहिए"
 
 
-@pytest.mark.parametrize(
-    ("text", "declared", "english"),
-    [
-        ("no way", None, True),
-        ("Boston marathon explosion video", None, True),
-        ("Ich habe große Angst", None, False),
-        ("Ich habe große Angst", "en", False),
-        ("Вода поднимается", None, False),
-        ("hola", "es", False),
-        ("I think that the water is rising", "de", True),
-        ("so scared", "und", True),
-        ("so scared", "en-GB", True),
-    ],
-)
-def test_language(text, declared, english):
-    assert is_english(text, declared) == english
+def test_a_bundle_is_read_with_its_own_word_lists(tmp_path):
+    assert WordLists.load(tmp_path).feelings["😭"] == "so sad"  # As format 1 was trained.
+    WordLists({"😭": "weeping"}, []).save(tmp_path)
+    assert Normalizer(NormalizerSettings(), WordLists.load(tmp_path))("lol 😭") == "lol weeping"

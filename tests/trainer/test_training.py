@@ -10,15 +10,18 @@ import transformers
 
 from emostream import Classifier, EmostreamError
 from emostream.labels import EKMAN, GOEMOTIONS
+from emostream.settings import Settings
+from emostream.sources.files import FileReader
+from emostream.sources.reader import RecordReader
 from emostream.trainer import fitting
 from emostream.trainer.ablation import STEPS, step_recipes
 from emostream.trainer.augmentation import augment
-from emostream.trainer.data import Labelled, LabelSet, label_set
-from emostream.trainer.distillation import remixes
+from emostream.trainer.data import Labelled, LabelSet, label_set, read_labelled, targets
 from emostream.trainer.encoders import Cut, load_encoder, network_from
 from emostream.trainer.evaluation import evaluate_model
 from emostream.trainer.job import Job
 from emostream.trainer.presets import preset_named, train_model
+from emostream.trainer.remixing import remixes
 from emostream.trainer.sampling import balanced_weights, draw, member_parts
 from emostream.trainer.tuning import fit_meta_weights, fit_thresholds
 from tests.support.models import tiny_encoder
@@ -48,11 +51,11 @@ def accuracy(bundle):
 
 @pytest.fixture(scope="module")
 def encoders(tmp_path_factory):
-    families = ("bert", "roberta", "distilbert")
+    families = ("bert", "roberta", "xlm-roberta", "distilbert")
     return {family: tiny_encoder(tmp_path_factory.mktemp(family), family) for family in families}
 
 
-@pytest.mark.parametrize("family", ["bert", "roberta", "distilbert"])
+@pytest.mark.parametrize("family", ["bert", "roberta", "xlm-roberta", "distilbert"])
 def test_the_network_computes_what_the_pretrained_encoder_does(encoders, family):
     encoder = load_encoder(str(encoders[family]))
     network, _ = network_from(encoder, Cut(), 2)
@@ -74,9 +77,15 @@ def test_a_preset_learns(encoders, tmp_path, preset, family, changes):
 
 
 def test_a_student_learns_from_its_teacher_what_no_label_says(encoders, tmp_path, classifier):
-    texts = [post.text for post in labelled(500, 3)]
-    job = job_for(tmp_path, labelled(20, 0), teachers=[classifier, classifier], unlabelled=texts)
-    changes = [f"encoder={encoders['bert']}", "cut.members=1", "unlabelled_weight=1", *QUICK]
+    texts = [Labelled(post.text, ()) for post in labelled(500, 3)]
+    job = job_for(tmp_path, labelled(20, 0), teachers=[classifier.bundle] * 2, unlabelled=texts)
+    changes = [
+        f"encoder={encoders['bert']}",
+        "cut.members=1",
+        "unlabelled_weight=1",
+        "vector_weight=1",
+        *QUICK,
+    ]
     job = replace(job, labels=LabelSet(EKMAN, GOEMOTIONS, False))
     assert accuracy(train_model(preset_named("fast", changes), job)) > 0.7
 
@@ -134,13 +143,14 @@ def fit(encoders, checkpoints, *, dev_flipped=False, stop_after=None):
     network.register_forward_pre_hook(count)
     fitting.Fitter(
         network,
-        lambda words: [10 + int(words[0])],
-        fitting.Objective.of(2, 0, exclusive=False),
+        lambda words: [[10 + int(words[0])]],
+        fitting.Objective.of(["a", "b"], [], exclusive=False),
         fitting.Schedule(10, 1e-2, 1e-2, batch_size=8),
         torch.device("cpu"),
         checkpoints,
     ).fit(
-        fitting.Lessons.plain(words, truth), fitting.Lessons.plain(words, abs(dev_flipped - truth))
+        fitting.Examples.plain(words, truth),
+        fitting.Examples.plain(words, abs(dev_flipped - truth)),
     )
     return network.state_dict(), len(steps)
 
@@ -203,3 +213,51 @@ def test_mistakes_are_named(tmp_path):
     (tmp_path / "model" / "notes.txt").touch()
     with pytest.raises(EmostreamError, match="not empty"):
         train_model(preset_named("fast"), job_for(tmp_path))
+
+
+def test_members_learn_their_own_reading_and_absent_labels_are_masked(encoders, tmp_path):
+    def file(name, seed, relabel):
+        posts = [p | {"labels": relabel(p["labels"][0])} for p in labelled_posts(250, seed)]
+        return write_jsonl(tmp_path / f"{name}.jsonl", [post for post in posts if post["labels"]])
+
+    plain = file("plain", 0, lambda label: label)
+    swapped = file("swapped", 1, lambda label: {"fear": "joy", "joy": "fear"}.get(label, label))
+    # Its raters had no label for anger. Unmasked, it would outvote the first file three to one.
+    no_anger = file("no-anger", 2, lambda label: "neutral,sadness" if label == "anger" else label)
+    files = [f"everyday={plain}", f"goemotions={swapped}"]
+    arguments = [part for name in files for part in ("--train", name, "--dev", name)]
+    changes = [*QUICK, "schedule.epochs=4", "cut.members=2", "folds_each=2", "selection.keep=1"]
+    changes += ["vocabulary=150", "word_bits=4", "weight_bits=8"]
+    arguments += ["--train", no_anger] * 3 + [part for c in changes for part in ("--set", c)]
+    out = tmp_path / "model"
+    trained = emostream(
+        "train", *arguments, "--encoder", encoders["xlm-roberta"], "--out", out, threads=1
+    )
+    assert trained.returncode == 0, trained.stderr
+
+    def mean_score(reading, truth, label):
+        texts = [post.text for post in labelled(200, 5) if post.labels == (truth,)]
+        predictions = Classifier.load(out, reading=reading).classify(texts)
+        return np.mean([prediction.scores[label] for prediction in predictions])
+
+    assert mean_score("everyday", "fear", "fear") > 0.6 > mean_score("goemotions", "fear", "fear")
+    assert mean_score("goemotions", "fear", "joy") > 0.6
+    assert mean_score("everyday", "anger", "anger") > 0.5
+
+
+def test_the_end_of_a_long_post_is_learned_from(encoders, tmp_path):
+    filler = "the river is at the bridge. " * 4
+
+    def long_posts(count, seed):
+        return [replace(post, text=filler + post.text) for post in labelled(count, seed)]
+
+    changes = [f"encoder={encoders['bert']}", "cut.members=1", "reach.window=20", *QUICK]
+    job = replace(job_for(tmp_path, long_posts(350, 0)), dev=long_posts(100, 1))
+    bundle = train_model(preset_named("fast", changes), job)
+    assert evaluate_model(Classifier(bundle), long_posts(100, 2))["accuracy"] > 0.7
+
+
+def test_possible_labels_count_half_and_no_emotion_is_neutral(tmp_path):
+    (tmp_path / "a.csv").write_text("text,clear,possible\nhelp,fear,sadness|anger\nbus at 5,,\n")
+    posts = read_labelled(FileReader(RecordReader(Settings()), print), tmp_path / "a.csv")
+    assert targets(posts, EKMAN, ()).tolist() == [[0.5, 0, 1, 0, 0, 0.5, 0], [0, 0, 0, 0, 1, 0, 0]]

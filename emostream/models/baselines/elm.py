@@ -13,6 +13,7 @@ from emostream.models.bundle import Blueprint
 from emostream.models.pool import Encoded, Inference
 from emostream.models.words import WordTable
 from emostream.text.normalizer import Normalizer
+from emostream.text.word_lists import WordLists
 
 ELM_FILE = "elm.safetensors"
 
@@ -63,7 +64,7 @@ class ElmPool:
         self._limit = blueprint.reach.limit
         self._elm = Elm(**load_file(folder / ELM_FILE))
         self._lexicon, self._table = Lexicon.load(folder), WordTable.load(folder)
-        self._normalizer = Normalizer(blueprint.normalizer, lambda _: None)
+        self._normalizer = Normalizer(blueprint.normalizer, WordLists.load(folder))
 
     def normalize(self, text: str) -> str:
         return self._normalizer(text)

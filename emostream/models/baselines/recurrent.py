@@ -19,6 +19,7 @@ from emostream.models.pool import Encoded, Inference
 from emostream.models.weights import load_weights
 from emostream.models.words import WordTable
 from emostream.text.normalizer import Normalizer
+from emostream.text.word_lists import WordLists
 
 SHAPE_FILE = "shape.json"
 
@@ -74,7 +75,7 @@ class RecurrentPool:
         self._shape = RecurrentShape(**orjson.loads((folder / SHAPE_FILE).read_bytes()))
         self._member = load_weights(build_recurrent(self._shape), folder).members[0]
         self._lexicon, self._table = Lexicon.load(folder), WordTable.load(folder)
-        self._normalizer = Normalizer(blueprint.normalizer, lambda _: None)
+        self._normalizer = Normalizer(blueprint.normalizer, WordLists.load(folder))
 
     def normalize(self, text: str) -> str:
         return self._normalizer(text)

@@ -16,7 +16,7 @@ from emostream.models.bundle import Bundle, Reach
 from emostream.models.words import WordTable
 from emostream.text.normalizer import Normalizer, NormalizerSettings
 from emostream.trainer.baselines.frog_leaping import leap_frogs
-from emostream.trainer.job import Job
+from emostream.trainer.job import Job, store_word_lists
 from emostream.trainer.recipes import ONE_MEMBER, ElmRecipe
 from emostream.trainer.sealing import seal
 
@@ -29,13 +29,13 @@ _DEFAULT_FROG = np.array([1.0, 0.5, 0.5, 0.5])
 def train_elm(recipe: ElmRecipe, job: Job) -> Bundle:
     with job.staging() as folder:
         blueprint = job.blueprint("elm", NormalizerSettings(), Reach())
-        normalizer = Normalizer(blueprint.normalizer, lambda _: None)
+        normalizer = Normalizer(blueprint.normalizer, store_word_lists(blueprint, folder))
         analyses = [
             analyse(normalizer(post.text).split()[: blueprint.reach.limit])
             for post in tqdm(job.train, desc="tagging", mininterval=2)
         ]
         inputs = features(analyses, *_word2vec(analyses, recipe, folder))
-        targets = job.targets(job.train)
+        targets = np.nan_to_num(job.targets(job.train))
         provenance = {"recipe": asdict(recipe), "train_posts": len(job.train)}
         frog = _DEFAULT_FROG
         if recipe.frog_leaping:

@@ -14,8 +14,8 @@ from emostream.models.bundle import Bundle, Reach
 from emostream.models.weights import save_weights
 from emostream.text.normalizer import Normalizer
 from emostream.trainer.baselines.vectors import cut_to_words, load_vectors
-from emostream.trainer.fitting import Fitter, Lessons
-from emostream.trainer.job import Job, training_device
+from emostream.trainer.fitting import Examples, Fitter
+from emostream.trainer.job import Job, store_word_lists, training_device
 from emostream.trainer.recipes import LETTERS_ONLY, ONE_MEMBER, RecurrentRecipe
 from emostream.trainer.sealing import seal
 
@@ -25,9 +25,9 @@ def train_recurrent(recipe: RecurrentRecipe, job: Job) -> Bundle:
         device = training_device(job.device, job.threads)
         torch.manual_seed(recipe.schedule.seed)
         blueprint = job.blueprint("recurrent", LETTERS_ONLY, Reach(recipe.tokens, recipe.tokens))
-        normalizer = Normalizer(blueprint.normalizer, lambda _: None)
+        normalizer = Normalizer(blueprint.normalizer, store_word_lists(blueprint, folder))
         train, dev = (
-            Lessons.plain(
+            Examples.plain(
                 [normalizer(post.text).split()[: recipe.tokens] for post in posts],
                 job.targets(posts),
             )
@@ -50,7 +50,10 @@ def train_recurrent(recipe: RecurrentRecipe, job: Job) -> Bundle:
         objective = job.objective(0.5, class_weights=recipe.class_weights)
         schedule = replace(recipe.schedule, train_words=not recipe.vectors)
         checkpoints = job.checkpoints(recipe)
-        Fitter(network, lexicon.ids, objective, schedule, device, checkpoints).fit(train, dev)
+        fitter = Fitter(
+            network, lambda words: [lexicon.ids(words)], objective, schedule, device, checkpoints
+        )
+        fitter.fit(train, dev)
         save_weights(network, folder)
         lexicon.save(folder)
         (folder / SHAPE_FILE).write_bytes(orjson.dumps(shape))
