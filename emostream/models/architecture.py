@@ -24,6 +24,7 @@ class Architecture:
     """The width of CSER's output and of the attention after it; 0 switches CSER off."""
     attention: bool
     """Whether members end in 8-head attention."""
+    norm: Literal["layer", "rms"] = "layer"
     word_bits: Literal[4, 8] = 8
     weight_bits: Literal[8, 16] = 16
     """How the word vectors and the other matrices are stored."""

@@ -21,6 +21,10 @@ def masked_mean(states: Tensor, mask: Tensor | None) -> Tensor:
     return (states * (real / real.sum(-2, keepdim=True)).to(states.dtype)).sum(-2)
 
 
+def _norm(shape: Architecture) -> nn.Module:
+    return (nn.LayerNorm if shape.norm == "layer" else nn.RMSNorm)(shape.width, shape.norm_epsilon)
+
+
 class SelfAttention(nn.Module):
     """Equation 2: every head's output, side by side, before the projection of equation 3."""
 
@@ -30,30 +34,23 @@ class SelfAttention(nn.Module):
         self.query_key_value = nn.Linear(width, 3 * heads * head_width)
 
     def forward(self, states: Tensor, mask: Tensor | None) -> Tensor:
-        query, key, value = self._by_head(states)
-        if torch.compiler.is_exporting():  # Spelled out, it exports with half the transposes.
-            attended = _attention(query, key, mask) @ value
-        else:
-            visible = None if mask is None else mask[:, None, None, :]
-            attended = functional.scaled_dot_product_attention(query, key, value, visible)
-        return attended.transpose(1, 2).flatten(2)
-
-    def pooled(self, states: Tensor, mask: Tensor | None) -> Tensor:
-        """The masked mean of `forward`. Pooling the attention first saves its product with V."""
-        query, key, value = self._by_head(states)
-        received = masked_mean(_attention(query, key, mask), mask)
-        return (received[:, :, None].to(value.dtype) @ value).flatten(1)
-
-    def _by_head(self, states: Tensor) -> tuple[Tensor, ...]:
-        parts = self.query_key_value(states).unflatten(-1, (3 * self.heads, -1))
-        return parts.transpose(1, 2).chunk(3, 1)
+        joined = self.query_key_value(states)
+        if torch.compiler.is_exporting():  # ONNX's own operator needs no transposes.
+            heads = {"q_num_heads": self.heads, "kv_num_heads": self.heads}
+            return torch.onnx.ops.attention(*joined.chunk(3, -1), **heads)[0]
+        query, key, value = joined.unflatten(-1, (3 * self.heads, -1)).transpose(1, 2).chunk(3, 1)
+        visible = None if mask is None else mask[:, None, None, :]
+        attend = functional.scaled_dot_product_attention if states.is_cuda else _attend_on_cpu
+        return attend(query, key, value, visible).transpose(1, 2).flatten(2)
 
 
-def _attention(query: Tensor, key: Tensor, mask: Tensor | None) -> Tensor:
-    affinity = query @ key.transpose(2, 3) * query.shape[-1] ** -0.5
-    if mask is not None:
-        affinity = affinity.masked_fill(~mask[:, None, None, :], -torch.inf)
-    return affinity.softmax(-1)
+def _attend_on_cpu(query: Tensor, key: Tensor, value: Tensor, visible: Tensor | None) -> Tensor:
+    """Spelled out in float32, attention over short posts trains five times as fast as torch's."""
+    with torch.autocast("cpu", enabled=False):
+        affinity = query.float() @ key.float().transpose(2, 3) * query.shape[-1] ** -0.5
+        if visible is not None:
+            affinity = affinity.masked_fill(~visible, -torch.inf)
+        return affinity.softmax(-1) @ value.float()
 
 
 class EncoderLayer(nn.Module):
@@ -63,11 +60,11 @@ class EncoderLayer(nn.Module):
         super().__init__()
         self.attention = SelfAttention(shape.width, shape.heads, shape.head_width)
         self.projection = nn.Linear(shape.heads * shape.head_width, shape.width)
-        self.attention_norm = nn.LayerNorm(shape.width, shape.norm_epsilon)
+        self.attention_norm = _norm(shape)
         self.expand = nn.Linear(shape.width, shape.feed_forward)
         self.activation = nn.GELU() if shape.activation == "gelu" else nn.ReLU()
         self.contract = nn.Linear(shape.feed_forward, shape.width)
-        self.output_norm = nn.LayerNorm(shape.width, shape.norm_epsilon)
+        self.output_norm = _norm(shape)
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, states: Tensor, mask: Tensor | None) -> Tensor:
@@ -83,7 +80,7 @@ class Trunk(nn.Module):
     def __init__(self, shape: Architecture, dropout: float) -> None:
         super().__init__()
         self.positions = nn.Parameter(torch.zeros(shape.positions, shape.width))
-        self.norm = nn.LayerNorm(shape.width, shape.norm_epsilon)
+        self.norm = _norm(shape)
         self.layers = nn.ModuleList(
             EncoderLayer(shape, dropout) for _ in range(shape.shared_layers)
         )
@@ -130,9 +127,9 @@ class Member(nn.Module):
         post = masked_mean(states, mask)
         if self.refinement is not None:
             states = self.refinement(states, post)
-        pooled = masked_mean(states, mask)
         if self.attention is not None:
-            pooled = pooled + self.attention.pooled(states, mask)
+            states = states + self.attention(states, mask)
+        pooled = masked_mean(states, mask)
         # The projection is linear, so pooling first gives the same result for one token's cost.
         return self.output(self.dropout(post + self.projection(pooled)))
 

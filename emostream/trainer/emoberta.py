@@ -26,7 +26,7 @@ from emostream.trainer.examples import (
 from emostream.trainer.export import export_graphs
 from emostream.trainer.fitting import Fitter, Objective
 from emostream.trainer.job import Job, store_word_lists, training_device
-from emostream.trainer.narrowing import narrow_trunk
+from emostream.trainer.narrowing import narrow_trunk, with_rms_norms
 from emostream.trainer.pruning import prune_vocabulary
 from emostream.trainer.recipes import EncoderRecipe
 from emostream.trainer.sealing import seal
@@ -47,6 +47,8 @@ def train_emoberta(recipe: EncoderRecipe, job: Job) -> Bundle:
         network, shape, tokenizer = (_continued if is_continued else _pretrained)(recipe, job)
         if recipe.reach.window + 2 > shape.positions:
             raise EmostreamError(f"reach.window can be at most {shape.positions - 2}")
+        if recipe.streamlined:
+            tokenizer.post_processor = None
         encoding = Encoding(Vocabulary(tokenizer), blueprint, store_word_lists(blueprint, folder))
         train = training_examples(recipe, job, encoding)
         samples = encoding.samples(train)
@@ -54,6 +56,8 @@ def train_emoberta(recipe: EncoderRecipe, job: Job) -> Bundle:
             if recipe.narrowing:
                 shape = narrow_trunk(network, shape, recipe.narrowing, samples, recipe.cut.dropout)
             start_at_priors(network, train.targets)
+        if recipe.streamlined:
+            network, shape = with_rms_norms(network, shape, recipe.cut.dropout)
         shape = replace(shape, word_bits=recipe.word_bits, weight_bits=recipe.weight_bits)
         # Rounding the word vectors now lets the layers learn to read them as they are stored.
         save_weights(network, folder, shape.word_bits)

@@ -39,7 +39,7 @@ def _export(part: nn.Module, inputs: list[Tensor], path: Path) -> list[Tensor]:
             input_names=["input"],
             output_names=["output"],
             dynamic_shapes=({0: free, 1: free},),
-            opset_version=20,
+            opset_version=23,
             verbose=False,
         )
     assert program is not None

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from emostream.errors import EmostreamError
 from emostream.models.architecture import Architecture
-from emostream.models.network import EncoderLayer, Network
+from emostream.models.network import EncoderLayer, Network, build_network
 from emostream.trainer.fitting import padded
 
 _SAMPLE_TOKENS = 32
@@ -93,3 +93,29 @@ def _refit(linear: nn.Linear, inputs: Tensor, wanted: Tensor) -> None:
     ridge = 0.01 * gram.diagonal().mean() * torch.eye(len(gram))
     linear.weight.copy_(torch.linalg.solve(gram + ridge, centred.T @ wanted).T)
     linear.bias.copy_(wanted.mean(0) - linear.weight @ inputs.mean(0))
+
+
+@torch.no_grad()
+def with_rms_norms(
+    network: Network, shape: Architecture, dropout: float
+) -> tuple[Network, Architecture]:
+    """A copy with RMS norms, which have no bias and take half the time on a CPU.
+
+    Each norm's bias moves into the layers that read it. Training makes up for the rest.
+    """
+    if shape.norm == "rms":
+        return network, shape
+    bias = network.trunk.get_parameter("norm.bias")
+    for layer in network.trunk.get_submodule("layers").children():
+        assert isinstance(layer, EncoderLayer)
+        for first, last, norm in (
+            (layer.attention.query_key_value, layer.projection, layer.attention_norm),
+            (layer.expand, layer.contract, layer.output_norm),
+        ):
+            first.bias += first.weight @ bias
+            last.bias += bias
+            bias = norm.get_parameter("bias")
+    shape = replace(shape, norm="rms")
+    converted = build_network(shape, dropout)
+    converted.load_state_dict(network.state_dict(), strict=False)
+    return converted, shape

@@ -55,6 +55,8 @@ class EncoderRecipe:
     """Those that the model reads. None: English if the data is, or else any."""
     vocabulary: int | None = None
     """How many pieces of a SentencePiece vocabulary to keep."""
+    streamlined: bool = False
+    """RMS norms, and no start and end tokens: a sixth faster, for some more training."""
     word_bits: Literal[4, 8] = 8
     weight_bits: Literal[8, 16] = 16
 
@@ -112,6 +114,7 @@ ENGLISH = replace(
     remixes=0.3,
     stopping_posts=2000,
     languages=("en",),
+    streamlined=True,
     weight_bits=8,
 )
 MULTILINGUAL = replace(
@@ -123,6 +126,7 @@ MULTILINGUAL = replace(
     vector_weight=3.0,
     remixes=0.0,
     languages=LANGUAGES,
+    streamlined=False,
     vocabulary=72_000,
     word_bits=4,
 )

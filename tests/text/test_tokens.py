@@ -34,19 +34,26 @@ def vocabulary(request):
     return Vocabulary(TOKENIZERS[request.param]())
 
 
+def unframed(vocabulary, window):
+    return window[1:-1] if vocabulary.tokenizer.encode("").ids else window
+
+
 @given(words=st.lists(st.sampled_from(WORDS), min_size=1))
 def test_windows_hold_the_real_tokenizers_tokens_once_in_order(vocabulary, words):
     windows, truncated = vocabulary.windows(words, 16, 100)
     whole = vocabulary.tokenizer.encode(" " + " ".join(words), add_special_tokens=False).ids
-    assert [id for window in windows for id in window[1:-1]] == whole[:100]
-    assert all(0 < len(window) - 2 <= 16 for window in windows)
+    windows = [unframed(vocabulary, window) for window in windows]
+    assert [id for window in windows for id in window] == whole[:100]
+    assert all(0 < len(window) <= 16 for window in windows)
     assert truncated == (len(whole) > 100)
 
 
 def test_a_rank_is_that_of_the_whole_word(vocabulary):
-    ranks = {word: vocabulary.rank(word) for word in ("the", "river", "so", "this", "at", "am")}
+    ranks = {word: vocabulary.rank(word) for word in ("the", "river", "so", "ha", "s")}
     known = {word: [rank] for word, rank in ranks.items() if rank is not None}
-    assert known and known == {word: vocabulary.windows([word], 9, 9)[0][0][1:-1] for word in known}
+    assert known and known == {
+        word: unframed(vocabulary, vocabulary.windows([word], 9, 9)[0][0]) for word in known
+    }
 
 
 def test_text_with_no_spaces_is_cut_after_a_sentence():
