@@ -9,10 +9,12 @@ from aiokafka import errors
 
 from emostream.errors import EmostreamError
 from emostream.kafka.diagnosis import diagnose
-from emostream.kafka.oauth import TokenSource
+from emostream.kafka.oauth import token_failure, token_source
 from emostream.settings import Settings
 
-REQUEST_TIMEOUT_MS = 15_000
+# Azure Event Hubs asks for more than 20 s, and drops a connection in silence after 4 idle minutes.
+REQUEST_TIMEOUT_MS = 25_000
+_IDLE_MS = 180_000
 
 
 def client_options(settings: Settings) -> dict[str, Any]:
@@ -23,6 +25,7 @@ def client_options(settings: Settings) -> dict[str, Any]:
         "bootstrap_servers": brokers(settings),
         "client_id": "emostream",
         "request_timeout_ms": REQUEST_TIMEOUT_MS,
+        "connections_max_idle_ms": _IDLE_MS,
         "security_protocol": "SSL" if use_tls else "PLAINTEXT",
         "ssl_context": _tls_context(settings) if use_tls else None,
     }
@@ -33,7 +36,7 @@ def client_options(settings: Settings) -> dict[str, Any]:
     options["security_protocol"] = f"SASL_{options['security_protocol']}"
     options["sasl_mechanism"] = settings.sasl_mechanism
     if settings.sasl_mechanism == "OAUTHBEARER":
-        return options | {"sasl_oauth_token_provider": TokenSource(settings)}
+        return options | {"sasl_oauth_token_provider": token_source(settings)}
     password = settings.secret("sasl_password")
     if not (settings.sasl_username and password):
         raise EmostreamError("SASL needs EMOSTREAM_SASL_USERNAME and EMOSTREAM_SASL_PASSWORD")
@@ -83,7 +86,7 @@ def explain(error: errors.KafkaError, settings: Settings) -> EmostreamError:
         return EmostreamError(f"not authorized for the topic {', '.join(map(str, error.args))}")
     if isinstance(error, errors.GroupAuthorizationFailedError):
         return EmostreamError(f"not authorized for the consumer group {settings.group_id}")
-    return EmostreamError(f"Kafka at {settings.broker} failed: {error}")
+    return EmostreamError(token_failure(settings) or f"Kafka at {settings.broker} failed: {error}")
 
 
 def is_retriable(error: BaseException) -> bool:

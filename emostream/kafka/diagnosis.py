@@ -8,6 +8,7 @@ from aiokafka import errors
 from aiokafka.conn import collect_hosts, create_conn
 
 _SECONDS = 4
+_CLIENT_ONLY = ("bootstrap_servers", "connections_max_idle_ms")
 
 
 async def diagnose(options: dict[str, Any]) -> str:
@@ -30,7 +31,7 @@ async def diagnose(options: dict[str, Any]) -> str:
             await provider.token()
         except ConnectionError as error:
             return str(error)
-    direct = {name: value for name, value in options.items() if name != "bootstrap_servers"}
+    direct = {name: value for name, value in options.items() if name not in _CLIENT_ONLY}
     try:
         (await asyncio.wait_for(create_conn(host, port, **direct), _SECONDS)).close()
     except (errors.KafkaError, OSError, TimeoutError) as error:

@@ -7,7 +7,7 @@ the Metadata request (Kafka 2.8), and aiokafka stops at version 5, so that versi
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from aiokafka.client import AIOKafkaClient, ConnectionGroup
+from aiokafka import AIOKafkaConsumer
 from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.metadata import MetadataRequest_v4
 from aiokafka.protocol.types import (
@@ -32,20 +32,25 @@ class TopicInfo(NamedTuple):
     partitions: int
 
 
-async def describe_topics(client: AIOKafkaClient, topics: Iterable[str]) -> dict[str, TopicInfo]:
+async def describe_topics(
+    consumer: AIOKafkaConsumer, topics: Iterable[str]
+) -> dict[str, TopicInfo]:
     """Those of `topics` that exist and are visible to this user. It never creates one.
 
     Raises `KafkaError` if the broker that was asked does not answer.
     """
-    # On the default connection it would wait behind a consumer's long fetch.
-    response = await client.send(
-        client.get_random_node(), _MetadataRequest(topics), group=ConnectionGroup.COORDINATION
-    )
+    client = consumer._client
+    # On a connection of its own, or it would wait behind a long fetch or a rebalance.
+    response = await client.send(client.get_random_node(), _MetadataRequest(topics), group="ids")
     return {
         topic["topic"]: TopicInfo(_hex(topic.get("id", {})), len(topic["partitions"]))
         for topic in response.to_object()["topics"]
         if topic["partitions"]
     }
+
+
+def is_another_topic(known_id: str | None, current_id: str | None) -> bool:
+    return None not in (known_id, current_id) and known_id != current_id
 
 
 def _hex(uuid: dict[str, int]) -> str | None:

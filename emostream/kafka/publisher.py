@@ -5,20 +5,27 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import asdict
+from functools import partial
 from typing import Any, NamedTuple
 
 import structlog
 from aiokafka import AIOKafkaProducer, errors
 from aiokafka.partitioner import murmur2
+from aiokafka.producer.message_accumulator import BatchBuilder
 
 from emostream.errors import EmostreamError
 from emostream.kafka.connection import client_options, is_retriable, started
+from emostream.kafka.oauth import token_failure
 from emostream.records import Feedback, to_json
 from emostream.settings import Settings
 
 log = structlog.get_logger()
-_BATCH_BYTES = 512 * 1024
+_BATCH_BYTES = 240 * 1024
+_REQUEST_BYTES = 1_000_000
+"""aiokafka sends all waiting batches in one request, and Azure Event Hubs takes none larger."""
 _TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
+# aiokafka has no name for UNSUPPORTED_COMPRESSION_TYPE, and calls it unknown.
+_WRONG_CODEC = (errors.UnknownError, errors.UnsupportedForMessageFormatError)
 
 
 class Outgoing(NamedTuple):
@@ -42,12 +49,16 @@ def feedback_record(feedback: Feedback, topic: str) -> Outgoing:
 class Publisher:
     """One batch at a time is in flight for each partition, so a retry cannot reorder records."""
 
-    def __init__(self, producer: Any, patience: float) -> None:
+    def __init__(self, producer: AIOKafkaProducer, settings: Settings, patience: float) -> None:
         self._producer = producer
+        self._settings = settings
         self._patience = patience
         self._next_lane = 0
+        self._bytes_in_flight = 0
+        self._has_room = asyncio.Event()
 
     async def publish(self, records: Sequence[Outgoing]) -> None:
+        """Raises `EmostreamError` if a write is refused, or the patience runs out."""
         counts = {t: len(await self._partitions(t)) for t in {record.topic for record in records}}
         self._next_lane += 1
         by_partition = defaultdict(list)
@@ -76,7 +87,7 @@ class Publisher:
                     break
             count = batch.record_count()
             try:
-                await self._retry(topic, lambda b=batch: self._deliver(b, topic, partition))  # type: ignore[misc]
+                await self._retry(topic, partial(self._deliver, batch, topic, partition))
             except _TOO_LARGE:
                 if count > 1:
                     most = count // 2
@@ -86,8 +97,17 @@ class Publisher:
                 await self.publish([smaller()])
             sent += count
 
-    async def _deliver(self, batch: Any, topic: str, partition: int) -> None:
-        await (await self._producer.send_batch(batch, topic, partition=partition))
+    async def _deliver(self, batch: BatchBuilder, topic: str, partition: int) -> None:
+        size = batch.size()
+        while self._bytes_in_flight and self._bytes_in_flight + size > _REQUEST_BYTES:
+            self._has_room.clear()
+            await self._has_room.wait()
+        self._bytes_in_flight += size
+        try:
+            await (await self._producer.send_batch(batch, topic, partition=partition))
+        finally:
+            self._bytes_in_flight -= size
+            self._has_room.set()
 
     async def _retry(self, topic: str, attempt: Callable[[], Any]) -> Any:
         give_up_at = asyncio.get_running_loop().time() + self._patience
@@ -97,20 +117,29 @@ class Publisher:
             except _TOO_LARGE:
                 raise
             except (errors.KafkaError, TimeoutError) as error:
-                name = type(error).__name__
+                reason = self._why(error)
                 if not is_retriable(error) or asyncio.get_running_loop().time() > give_up_at:
                     raise EmostreamError(
-                        f"Kafka did not accept a write to {topic}: {name}"
+                        f"Kafka did not accept a write to {topic}: {reason}"
                     ) from error
-                log.warning("write failed, trying again", topic=topic, error=name)
+                log.warning("write failed, trying again", topic=topic, error=reason)
                 await asyncio.sleep(0.5)
+
+    def _why(self, error: Exception) -> str:
+        name, codec = type(error).__name__, self._settings.compression
+        if isinstance(error, _WRONG_CODEC) and codec != "none":
+            return f"{name}; if it does not take {codec}, set EMOSTREAM_COMPRESSION to gzip or none"
+        return (is_retriable(error) and token_failure(self._settings)) or name
 
 
 @asynccontextmanager
 async def open_publisher(settings: Settings, patience: float = 30) -> AsyncIterator[Publisher]:
     """`patience` is for how many seconds a write is tried again through an outage."""
     producer = AIOKafkaProducer(
-        **client_options(settings), acks="all", max_batch_size=_BATCH_BYTES, compression_type="lz4"
+        **client_options(settings),
+        acks="all",
+        max_batch_size=_BATCH_BYTES,
+        compression_type=None if settings.compression == "none" else settings.compression,
     )
     async with started(producer, settings):
-        yield Publisher(producer, patience)
+        yield Publisher(producer, settings, patience)

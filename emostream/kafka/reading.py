@@ -11,7 +11,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 
 from emostream.errors import EmostreamError
 from emostream.kafka.connection import client_options, is_retriable, started
-from emostream.kafka.metadata import describe_topics
+from emostream.kafka.metadata import describe_topics, is_another_topic
 from emostream.kafka.record import Record, as_records
 from emostream.settings import Settings
 
@@ -143,7 +143,7 @@ class TopicReader:
 
     async def _refresh(self) -> bool:
         """Follows the topic's id and partitions. Returns whether that moved the consumer."""
-        info = (await describe_topics(self._consumer._client, [self._topic])).get(self._topic)
+        info = (await describe_topics(self._consumer, [self._topic])).get(self._topic)
         self._refreshed_at = time.monotonic()
         if info and is_another_topic(self.topic_id, info.id):
             self._start_over(info.id)
@@ -162,10 +162,6 @@ class TopicReader:
         self._refreshed_at = 0.0
         self._consumer.assign([])
         raise TopicRecreatedError(f"the topic {self._topic} was deleted and made again")
-
-
-def is_another_topic(known_id: str | None, current_id: str | None) -> bool:
-    return None not in (known_id, current_id) and known_id != current_id
 
 
 @asynccontextmanager

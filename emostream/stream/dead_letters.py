@@ -1,15 +1,15 @@
 """What is written about a record that cannot be handled."""
 
 from base64 import b64encode
-from typing import Any
 
 from emostream.kafka.publisher import Outgoing
+from emostream.kafka.record import Record
 from emostream.records import DeadLetter, to_json
 
 _MAX_KEY_BYTES = 256
 
 
-def dead_letter(record: Any, reason: str, topic: str) -> Outgoing:
+def dead_letter(record: Record, reason: str, topic: str) -> Outgoing:
     """If the broker has no room for the whole of it, a pointer to the original goes instead."""
 
     def letter(why: str, value: str | None) -> bytes:

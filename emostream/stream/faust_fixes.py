@@ -4,20 +4,18 @@ Every use of a private name of Faust is in this file, which is why Faust is pinn
 
 Stock Faust hands agents one event at a time, tracks an acknowledgement for each, and commits
 whatever was acknowledged, even by an agent that raised. Here an agent gets a whole fetch as one
-`Batch`. A topic's next fetch waits until that batch is done, and only then do its offsets count.
-That bounds memory, keeps order, ignores gaps in offsets, and lets batches grow with the load.
+`Batch`, whose offsets count only once the agent finishes it. A topic's next fetch waits until the
+agent asks for it. That bounds memory, ignores gaps in offsets, and lets batches grow with the load.
 """
 
 import asyncio
-import time
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import faust
 import structlog
-from aiokafka import AIOKafkaConsumer, TopicPartition, errors
+from aiokafka import AIOKafkaConsumer, errors
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from faust.transport.drivers import aiokafka as driver
 from mode.utils.queues import FlowControlEvent, ThrowableQueue
@@ -25,23 +23,15 @@ from mode.utils.queues import FlowControlEvent, ThrowableQueue
 from emostream.kafka.connection import client_options, is_retriable
 from emostream.kafka.reading import CONSUMER_OPTIONS
 from emostream.settings import Settings
+from emostream.stream.batches import Batch, Progress
+from emostream.stream.group_reader import GroupReader, Offsets
+from emostream.stream.losses import Losses
 
 log = structlog.get_logger()
 Result = TypeVar("Result")
 
-BATCH_SECONDS = 0.5
-"""Batches are sized to take about this long, so that stopping and rebalancing are prompt."""
-MAX_BATCH = 4096
 _FINISH_SECONDS = 3.0
 _LOST_MEMBERSHIP = (errors.CommitFailedError, errors.IllegalStateError)
-
-
-@dataclass(repr=False)
-class Batch:
-    """The agent calls `done.set()` once every record's outcome is safely stored."""
-
-    records: list[Any]
-    done: asyncio.Event = field(default_factory=asyncio.Event)
 
 
 class ConsumerThread(driver.AIOKafkaConsumerThread):
@@ -56,7 +46,7 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
             **options,
             **CONSUMER_OPTIONS,
             group_id=settings.group_id,
-            auto_offset_reset=settings.start_from,
+            auto_offset_reset="none",
             partition_assignment_strategy=[RoundRobinPartitionAssignor],
             session_timeout_ms=session_ms,
             rebalance_timeout_ms=rebalance_ms,
@@ -69,8 +59,7 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
 class Consumer(driver.Consumer):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self._handled: dict[TopicPartition, int] = {}
-        self._in_flight: dict[str, Batch] = {}
+        self.readers: dict[str, GroupReader] = {}
         self._committing = asyncio.Lock()
 
     def _new_consumer_thread(self) -> ConsumerThread:
@@ -83,88 +72,55 @@ class Consumer(driver.Consumer):
             self.app.fail(error)
 
     async def _pump(self, topic: Any) -> None:
-        name, most = topic.get_topic_name(), 64
-        while not self.app.is_ending:
+        app, name = self.app, topic.get_topic_name()
+        client, progress = self._thread._ensure_consumer(), app.progress[name]
+        reader = self.readers[name] = GroupReader(
+            client, name, app.settings.posts_topic, app.losses
+        )
+        while not app.is_ending:
             await self.can_resume_flow.wait()
-            fetched = await self._in_thread(self._fetch(name, most))
-            self.app.progress[name] = time.monotonic()
-            if not fetched or self.app.is_ending:
-                continue
-            batch = Batch([record for records in fetched.values() for record in records])
-            self._in_flight[name] = batch
-            await topic.put(batch)  # To the agent's stream, not to Kafka.
-            await batch.done.wait()
-            self._handled |= {place: records[-1].offset + 1 for place, records in fetched.items()}
-            pace = len(batch.records) / (time.monotonic() - self.app.progress[name] + 1e-3)
-            most = int(min(max(pace * BATCH_SECONDS, 8), 4 * most, MAX_BATCH))
-
-    async def _fetch(self, topic: str, most: int) -> dict[TopicPartition, list[Any]]:
-        """Through `getmany`, which raises the fatal group errors that stock Faust never sees."""
-        client = self._thread._ensure_consumer()
-        partitions = [place for place in client.assignment() if place.topic == topic]
-        if not partitions:
-            await asyncio.sleep(0.5)
-            client._coordinator.check_errors()
-            return {}
-        try:
-            return await client.getmany(*partitions, timeout_ms=1000, max_records=most)
-        except errors.KafkaError as error:
-            if not is_retriable(error) or isinstance(error, errors.CorruptRecordException):
-                raise
-            await asyncio.sleep(0.5)
-            return {}
+            fetch = await self._in_thread(reader.fetch(progress.batch_size))
+            if not app.is_ending and (batch := progress.begin(fetch)):
+                await topic.put(batch)  # To the agent's stream, not to Kafka.
+                await batch.taken.wait()
 
     async def perform_seek(self) -> None:
-        """aiokafka already starts each assignment at the committed offsets."""
+        """`GroupReader` starts each assignment at the committed offsets."""
 
     async def verify_all_partitions_active(self) -> None:
         """It times single events, of which there are none; `/healthz` watches batches."""
 
     async def wait_empty(self) -> None:
         """Before a rebalance or a stop: finish what is in hand, so that nobody repeats it."""
-        finishing = [asyncio.create_task(batch.done.wait()) for batch in self._in_flight.values()]
-        if finishing and not self.app.failure.done():
-            await asyncio.wait(finishing, timeout=_FINISH_SECONDS)
-        for task in finishing:
-            task.cancel()
-        self._in_flight.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(0 if self.app.failure.done() else _FINISH_SECONDS):
+                for progress in self.app.progress.values():
+                    await progress.is_idle.wait()
         await self.commit()
 
     async def commit(self, topics: Any = None, start_new_transaction: bool = True) -> bool:
-        """Stock Faust crashes on a commit that a broker restart or a rebalance upsets."""
         async with self._committing:
-            offsets, self._handled = self._handled, {}
-            try:
-                return bool(offsets) and await self._in_thread(self._commit_owned(offsets))
-            except _LOST_MEMBERSHIP:
-                log.warning("lost the partitions before committing; some records will repeat")
-            except (errors.KafkaError, TimeoutError) as error:
-                self._handled = offsets | self._handled
-                if not is_retriable(error):
-                    self.app.fail(error)
-            except asyncio.CancelledError:
-                self._handled = offsets | self._handled
-                raise
-            return False
+            return all(await asyncio.gather(*map(self._commit_topic, self.readers)))
 
-    async def _commit_owned(self, offsets: dict[TopicPartition, int]) -> bool:
-        client = self._thread._ensure_consumer()
-        owned = {place: offset for place, offset in offsets.items() if place in client.assignment()}
-        if owned:
-            await asyncio.wait_for(client.commit(owned), 5)
-        return bool(owned)
+    async def _commit_topic(self, name: str) -> bool:
+        """Stock Faust crashes on a commit that a broker restart or a rebalance upsets."""
+        try:
+            await self._in_thread(self.readers[name].commit(*self.app.progress[name].to_commit()))
+        except _LOST_MEMBERSHIP:
+            log.warning("lost the partitions before committing; some records will repeat")
+        except (errors.KafkaError, TimeoutError) as error:
+            if not is_retriable(error):
+                self.app.fail(error)
+        else:
+            return True
+        return False
 
-    async def lags(self) -> dict[TopicPartition, int]:
+    async def lags(self) -> Offsets:
         """Records waiting in each of this worker's partitions. Raises if Kafka does not answer."""
-
-        async def measure() -> dict[TopicPartition, int]:
-            client = self._thread._ensure_consumer()
-            ends = await client.end_offsets(list(client.assignment()))
-            return {
-                place: max(0, end - await client.position(place)) for place, end in ends.items()
-            }
-
-        return await self._in_thread(asyncio.wait_for(measure(), 5))
+        lags: Offsets = {}
+        for reader in list(self.readers.values()):
+            lags |= await self._in_thread(reader.lags())
+        return lags
 
     async def disconnect(self) -> None:
         """Leaving the group hands the partitions on at once, without a session timeout."""
@@ -190,10 +146,10 @@ class BootStrategy(faust.App.BootStrategy):
 class BatchApp(faust.App):
     BootStrategy = BootStrategy
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, losses: Losses) -> None:
         self.settings = settings
-        self.progress: dict[str, float] = {}
-        """By topic, when it was last fetched from."""
+        self.losses = losses
+        self.progress: dict[str, Progress] = {}
         self.failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         self.is_ending = False
         super().__init__(
@@ -205,6 +161,20 @@ class BatchApp(faust.App):
             broker_commit_interval=1.0,
             stream_recovery_delay=0.0,
         )
+
+    def add_agent(self, name: str, topic: str, take: Callable[[Batch], Awaitable[None]]) -> None:
+        """`take` returns when it wants the next batch, and must have them finished in order."""
+
+        async def agent(stream: Any) -> None:
+            try:
+                async for batch in stream:
+                    await take(batch)
+                    batch.taken.set()
+            except Exception as error:  # Faust would restart the agent and go on without the batch.
+                self.fail(error)
+
+        self.progress[topic] = Progress()
+        self.agent(self.topic(topic), name=name)(agent)
 
     def FlowControlQueue(self, *_: Any, **__: Any) -> Any:
         """A rebalance empties a stock queue, and the batch in it would never be done."""
@@ -219,6 +189,9 @@ class BatchApp(faust.App):
     @property
     def has_joined(self) -> bool:
         return bool(self._fetcher.started)
+
+    def missing_topics(self) -> list[str]:
+        return [name for name, reader in self.consumer.readers.items() if reader.is_missing]
 
     async def leave(self) -> None:
         """Finishes, commits and leaves the group. Faust's own `stop` takes seconds of sleeps."""

@@ -8,6 +8,7 @@ import structlog
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from emostream.serving.live_model import LiveModel
 from emostream.stream.faust_fixes import BatchApp
 from emostream.stream.metrics import Metrics
 from emostream.stream.posts import Outcomes
@@ -19,33 +20,46 @@ _NEARLY_ALL = 0.9
 
 
 class Health:
-    def __init__(self, app: BatchApp, metrics: Metrics) -> None:
+    def __init__(self, app: BatchApp, model: LiveModel, metrics: Metrics) -> None:
         self._app = app
+        self._model = model
         self._metrics = metrics
-        self._started_at = time.monotonic()
         self._recent = self._recent_rejected = 0.0
         self._last_reason = ""
-        self.broker_answers = True
+        self._unhindered_since: float | None = None
+        self._stalled_seconds = 0.0
+        self.outage: str | None = None
+        """Which service that the worker needs is away, if any."""
         metrics.ready.set_function(lambda: self.why_unready() is None)
 
     def note(self, outcomes: Outcomes) -> None:
         was_rejecting = self._rejects_nearly_all()
-        records = len(outcomes.predictions) + len(outcomes.rejections)
+        rejections = outcomes.rejections()
+        records = len(outcomes.outgoing) - outcomes.outgoing.count(None)
         fade = (1 - 1 / _RECENT_RECORDS) ** records
         self._recent = self._recent * fade + records
-        self._recent_rejected = self._recent_rejected * fade + len(outcomes.rejections)
-        if outcomes.rejections:
-            self._last_reason = outcomes.rejections[-1]
+        self._recent_rejected = self._recent_rejected * fade + len(rejections)
+        if rejections:
+            self._last_reason = rejections[-1].reason
         if self._rejects_nearly_all() and not was_rejecting:
             log.error("nearly every record is being dead-lettered", reason=self._last_reason)
 
+    def check_progress(self, is_waiting: bool) -> None:
+        """Call it every few seconds. Time spent waiting for others is no stall: a restart would
+        not help."""
+        now = time.monotonic()
+        if is_waiting or self.outage or not self._model.ready.is_set():
+            self._unhindered_since, self._stalled_seconds = None, 0.0
+            return
+        self._unhindered_since = self._unhindered_since or now
+        moved_at = self._app.progress[self._app.settings.posts_topic].moved_at
+        self._stalled_seconds = now - max(moved_at, self._unhindered_since)
+
     def why_unhealthy(self) -> str | None:
-        settings = self._app.settings
         if self._app.failure.done():
             return "an agent has failed"
-        idle = time.monotonic() - self._app.progress.get(settings.posts_topic, self._started_at)
-        if idle > settings.stuck_seconds:
-            return f"the posts agent has made no progress for {idle:.0f} s"
+        if self._stalled_seconds > self._app.settings.stuck_seconds:
+            return f"the posts agent has made no progress for {self._stalled_seconds:.0f} s"
         return None
 
     def why_unready(self) -> str | None:
@@ -53,10 +67,12 @@ class Health:
             return reason
         if self._app.is_ending:
             return "stopping"
+        if not self._model.ready.is_set():
+            return "learning the feedback topic"
         if not self._app.has_joined:
             return "joining the consumer group"
-        if not self.broker_answers:
-            return "Kafka does not answer"
+        if self.outage:
+            return self.outage
         if self._rejects_nearly_all():
             return f"nearly every record is being dead-lettered: {self._last_reason}"
         return None

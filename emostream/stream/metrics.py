@@ -2,7 +2,6 @@
 
 import time
 from collections import Counter as Tally
-from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
@@ -42,8 +41,8 @@ class Metrics:
             **ours,
         )
 
-    def count_batch(self, records: Sequence[Any], outcomes: Outcomes, seconds: float) -> None:
-        predictions = outcomes.predictions
+    def count_batch(self, outcomes: Outcomes, seconds: float) -> None:
+        records, predictions = outcomes.records, outcomes.predictions()
         for counter, names in (
             (self.posts, [prediction.status for prediction in predictions]),
             (self.labels, chain.from_iterable([prediction.labels for prediction in predictions])),
@@ -51,8 +50,8 @@ class Metrics:
         ):
             for name, count in Tally(names).items():
                 counter.labels(name).inc(count)
-        self.skipped.inc(outcomes.skipped)
-        self.dead_letters.labels(records[0].topic).inc(len(outcomes.rejections))
+        self.skipped.inc(outcomes.outgoing.count(None))
+        self.dead_letters.labels(records[0].topic).inc(len(outcomes.rejections()))
         self.batch_size.observe(len(records))
         self.batch_seconds.observe(seconds)
         self.latency.observe(max(0, time.time() - min(r.timestamp for r in records) / 1000))

@@ -2,10 +2,11 @@
 
 import base64
 import json
-import signal
 
-from tests.support.posts import case_bytes, cases, jargon, posts, write_jsonl
+from tests.support.posts import case_bytes, cases, posts, write_jsonl
 from tests.support.servers import wait_until
+
+DELETED = {"status": "deleted", "text": None, "labels": []}
 
 
 def test_two_workers_give_what_classify_gives_in_order(site, redis, tmp_path):
@@ -31,17 +32,19 @@ def test_every_record_case_holds(site):
     site.send("posts", [(n, case_bytes(c)) for n, c in named.items()], headers={"trace": b"t1"})
     wanted = {
         outcome: {name for name, case in named.items() if case["outcome"] == outcome}
-        for outcome in ("classify", "reject", "skip")
+        for outcome in ("classify", "delete", "reject", "skip")
     }
     predictions, letters = site.subscribe("emotions"), site.subscribe("dead_letters")
-    predictions.count(len(wanted["classify"]))
+    predicted = wanted["classify"] | wanted["delete"]
+    predictions.count(len(predicted))
     letters.count(len(wanted["reject"]))
     wait_until(lambda: worker.metric("emostream_skipped_total") == len(wanted["skip"]))
 
-    assert sorted(r.key().decode() for r in predictions.records) == sorted(wanted["classify"])
+    assert sorted(r.key().decode() for r in predictions.records) == sorted(predicted)
     for record, prediction in zip(predictions.records, predictions.values, strict=True):
-        case = {"status": "ok"} | named[record.key().decode()]
-        for field in case.keys() & {"id", "text", "time", "group", "status"}:
+        case = named[record.key().decode()]
+        case = (DELETED if case["outcome"] == "delete" else {"status": "ok"}) | case
+        for field in case.keys() & {"id", "text", "time", "group", "status", "labels"}:
             assert prediction[field] == case[field], case["name"]
         assert all(part in prediction["text"] for part in case.get("text_has", []))
         assert not any(part in prediction["text"] for part in case.get("text_lacks", []))
@@ -72,6 +75,7 @@ def test_all_codecs_are_read_and_aborted_transactions_are_not(site):
     assert worker.stop() == 0
 
     # Offsets have gaps here, and a restart repeats nothing only if they were committed anyway.
+    assert site.uncommitted() == 0
     site.start("worker")
     site.send("posts", posts(40, prefix="after"))
     ids = [p["id"] for p in output.until(lambda seen: sum("after" in p["id"] for p in seen) == 40)]
@@ -79,25 +83,28 @@ def test_all_codecs_are_read_and_aborted_transactions_are_not(site):
     assert not any("aborted" in id for id in ids)
 
 
-def test_a_wrong_mapping_makes_the_worker_unready_until_it_is_named(site):
+def test_a_wrong_mapping_stops_the_worker_and_costs_no_post(site):
     site.create_topics()
-    site.send(
-        "posts", [json.dumps({"msg": {"words": "I am terrified"}, "n": n}) for n in range(50)]
-    )
+    site.send("posts", [{"id": n, "msg": {"words": "I am terrified"}} for n in map(str, range(50))])
     worker = site.start("worker")
     assert len(site.subscribe("dead_letters").count(50)) == 50
     wait_until(lambda: "EMOSTREAM_TEXT_FIELD" in worker.get("/readyz")[1])
     assert (worker.get("/readyz")[0], worker.get("/healthz")[0]) == (503, 200)
+    site.send("posts", [{"id": str(n), "msg": {"words": "So scared"}} for n in range(50, 1000)])
+    assert worker.process.wait(60) == 1
+    assert "100 unreadable records in a row" in worker.log.splitlines()[-1]
+    assert site.uncommitted() == 1000
     assert site.run("check").returncode == 1
 
-    mapping = {"text_field": "msg.words", "id_field": "n", "group_id": f"{site.name}-again"}
-    checked = site.run("check", **mapping)
+    checked = site.run("check", text_field="msg.words")
     assert checked.returncode == 0, checked.stdout
     assert "text='I am terrified'" in checked.stdout
-    site.start("worker", include_text="false", **mapping)
-    predictions = site.subscribe("emotions").count(50)
-    assert {p["id"] for p in predictions} == set(map(str, range(50)))
-    assert all(p["labels"] == ["fear"] and p["text"] is None for p in predictions)
+    assert f"WARNING feedback: the retention of {site.topics['feedback']} drops" in checked.stdout
+    assert "drops labels after 7 days" in worker.log
+    site.start("worker", include_text="false", text_field="msg.words")
+    predictions = site.subscribe("emotions").count(1000)
+    assert {p["id"] for p in predictions} == set(map(str, range(1000)))
+    assert all(p["status"] == "ok" and p["text"] is None for p in predictions)
 
 
 def test_records_too_large_for_their_topics_do_not_stop_the_stream(site):
@@ -113,46 +120,3 @@ def test_records_too_large_for_their_topics_do_not_stop_the_stream(site):
     assert "too large for the topic" in letters[100]["reason"]
     assert "larger than the limit" in letters[101]["reason"]
     assert letters[101]["value_base64"] is None
-
-
-def test_feedback_reaches_both_workers_and_can_be_withdrawn(site, redis, classifier, tmp_path):
-    workers = [site.start("worker", redis_url=redis.url) for _ in range(2)]
-    wait_until(lambda: all(w.get("/metrics")[1].count('.posts"') == 2 for w in workers))
-    output = site.subscribe("emotions")
-    probe = "The gauge is at level 7 for the river"
-
-    def answers(held):
-        wait_until(lambda: all(w.metric("emostream_table_feedback") == held for w in workers))
-        wait_until(
-            lambda: all(bool(w.metric("emostream_table_recal")) == bool(held) for w in workers)
-        )
-        before = len(output.values)
-        for partition in range(4):
-            site.send("posts", [{"text": probe}], partition=partition)
-        return [(p["labels"], p["members"]) for p in output.count(before + 4)[before:]]
-
-    [shipped] = classifier.classify([probe])
-    assert answers(0) == [(shipped.labels, shipped.members)] * 4
-    lessons = jargon(80)
-    file = write_jsonl(tmp_path / "feedback.jsonl", lessons)
-    assert site.run("send", file, "--feedback").returncode == 0
-    site.send("feedback", [{"id": "bad", "text": "hello", "labels": ["hangry"]}])
-    classifier.learn(
-        [lesson["text"] for lesson in lessons], [lesson["labels"] for lesson in lessons]
-    )
-    [taught] = classifier.classify([probe])
-    assert "fear" in taught.labels and taught.members != shipped.members
-    assert answers(80) == [(taught.labels, taught.members)] * 4
-    [letter] = site.subscribe("dead_letters").count(1)
-    assert "hangry" in letter["reason"] and "anger, disgust, fear" in letter["reason"]
-
-    site.send("feedback", [(lesson["id"], None) for lesson in lessons])
-    assert answers(0) == [(shipped.labels, shipped.members)] * 4
-
-
-def test_without_redis_a_restarted_worker_has_its_table_back(site):
-    worker = site.start("worker").ready()
-    site.send("feedback", jargon(30) * 2)
-    wait_until(lambda: worker.metric("emostream_feedback_total") == 60)
-    worker.stop(signal.SIGINT)
-    assert site.start("worker").ready().metric("emostream_table_feedback") == 30

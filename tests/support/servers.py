@@ -115,6 +115,7 @@ class Kafka(Server):
             "broker.session.timeout.ms": 6000,
             "broker.heartbeat.interval.ms": 500,
             "log.cleaner.dedupe.buffer.size": 8_000_000,
+            "log.cleaner.backoff.ms": 1000,
             "log.index.size.max.bytes": 100_000,
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": self.certificates.pem,

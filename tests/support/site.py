@@ -215,7 +215,7 @@ class Site:
         return self._subscribers[-1]
 
     def uncommitted(self):
-        """How many records of the posts topic lie past the group's offsets."""
+        """How many offsets of the posts topic lie past the group's."""
         consumer = Consumer(
             {"bootstrap.servers": self.broker, "group.id": self.settings["group_id"]}
         )

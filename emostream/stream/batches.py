@@ -1,0 +1,71 @@
+"""A topic's batches from their fetch to their commit."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Mapping
+
+from aiokafka import TopicPartition
+
+from emostream.stream.group_reader import Fetch, Offsets
+
+BATCH_SECONDS = 0.5
+"""Batches are sized to take about this long, so that stopping and rebalancing are prompt."""
+MAX_BATCH = 4096
+_FIRST_BATCH = 128
+
+
+class Batch:
+    """Its `records` may be none, where offsets moved without any."""
+
+    def __init__(self, fetch: Fetch, progress: "Progress") -> None:
+        self.records, self.offsets, self.epoch = fetch
+        self.fetched_at = time.monotonic()
+        self.taken = asyncio.Event()
+        self._progress = progress
+
+    def finish(self, held: Mapping[TopicPartition, int] | None = None) -> None:
+        """Call it once every record's outcome is stored. Commits stay at `held` until the next."""
+        self._progress.finish(self, held or {})
+
+
+class Progress:
+    def __init__(self) -> None:
+        self.batch_size = _FIRST_BATCH
+        self.is_idle = asyncio.Event()
+        self.is_idle.set()
+        self._unfinished: deque[Batch] = deque()
+        self._fetched_at = time.monotonic()
+        self._epoch = 0
+        self._done: Offsets = {}
+        self._held: Offsets = {}
+
+    @property
+    def moved_at(self) -> float:
+        """When the oldest unfinished batch was fetched, or else the last fetch ended."""
+        return self._unfinished[0].fetched_at if self._unfinished else self._fetched_at
+
+    def begin(self, fetch: Fetch) -> Batch | None:
+        self._fetched_at = time.monotonic()
+        if not (fetch.records or fetch.offsets):
+            return None
+        self._unfinished.append(Batch(fetch, self))
+        self.is_idle.clear()
+        return self._unfinished[-1]
+
+    def finish(self, batch: Batch, held: Mapping[TopicPartition, int]) -> None:
+        if batch is not self._unfinished.popleft():
+            raise AssertionError("a batch was finished before an earlier one")
+        if not self._unfinished:
+            self.is_idle.set()
+        if batch.epoch != self._epoch:
+            self._epoch, self._done = batch.epoch, {}
+        self._done |= batch.offsets
+        self._held = dict(held)
+        if batch.records:
+            pace = len(batch.records) / (time.monotonic() - batch.fetched_at + 1e-3)
+            self.batch_size = int(min(max(pace * BATCH_SECONDS, 8), 4 * self.batch_size, MAX_BATCH))
+
+    def to_commit(self) -> tuple[Offsets, int]:
+        """The offsets that are safe to commit, and their epoch."""
+        return self._done | self._held, self._epoch
