@@ -1,4 +1,7 @@
-"""Latency, start-up, idling, scaling and memory of workers on a real broker."""
+"""Latency, start-up, idling, scaling and memory of workers on a real broker.
+
+`--only lone` stops after the latency of lone posts.
+"""
 
 import gc
 import json
@@ -99,10 +102,38 @@ def agreement(site, workers, path):
     row("Feedback reaches both workers", f"{max(waits):.1f} s at worst, of 20")
 
 
+def show_delays(name, found):
+    middle, worst = np.percentile(found, [50, 99])
+    row(f"Produce to output, {name}", f"median {middle:.0f} ms, 99th {worst:.0f} ms")
+
+
+def lone_posts(kafka, texts, count):
+    """Each follows the last one's output by a random pause, to meet every phase of the timers."""
+    with new_site(kafka) as site:
+        start_workers(site, 1)
+        delays(site, texts, 500, 3)
+        output, producer = site.subscribe("emotions"), site.producer(**{"linger.ms": 0})
+        output.everything()
+        found = []
+        for number, pause in enumerate(np.random.default_rng(0).exponential(0.08, count)):
+            time.sleep(pause)
+            post = json.dumps({"id": number, "text": texts[-1 - number]})
+            start = time.monotonic()
+            producer.produce(site.topics["posts"], post, str(number))
+            assert output.poll(30, most=1)
+            found.append(1000 * (time.monotonic() - start))
+    show_delays(f"a lone post, of {count:,}", found)
+    return found
+
+
 def main():
-    options = arguments(__doc__, backlog=1_000_000)
+    options = arguments(__doc__, backlog=1_000_000, only="")
     texts = distinct(texts_of(options.data / GOEMOTIONS_TEST))
     table(machine(), "Measured")
+    with servers() as (kafka, _):
+        lone_posts(kafka, texts, 1000)
+    if options.only == "lone":
+        return
     starts = []
     for _ in range(5):
         start = time.monotonic()
@@ -118,10 +149,7 @@ def main():
         with new_site(kafka, redis_url=redis.url) as site:
             [worker] = start_workers(site, 1)
             delays(site, texts, 500, 3)
-            loaded, lone = delays(site, texts, one / 2, 15), delays(site, texts, 3, 20)
-            for name, found in ((f"{one / 2:,.0f} posts/s", loaded), ("a lone post", lone)):
-                middle, worst = np.percentile(found, [50, 99])
-                row(f"Produce to output, {name}", f"median {middle:.0f} ms, 99th {worst:.0f} ms")
+            show_delays(f"{one / 2:,.0f} posts/s", delays(site, texts, one / 2, 15))
             before = cpu_seconds(worker)
             time.sleep(20)
             row("An idle worker", f"{(cpu_seconds(worker) - before) / 20:.1%} of a core")

@@ -96,7 +96,7 @@ class GroupReader:
         return self._assignment is not None and self._assignment is self._current_assignment()
 
     async def _seek_bookmarks(self) -> Fetch:
-        """A partition with no bookmark, or with one from a deleted topic, is read from its start."""
+        """A partition with no bookmark, or one from a deleted topic, is read from its start."""
         self._consumer._coordinator.check_errors()
         await self._check_ids()
         assignment, ids = self._current_assignment(), self._ids

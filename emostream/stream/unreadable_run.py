@@ -11,7 +11,7 @@ _SCATTERED = 10
 
 
 class UnreadableRun:
-    """The records rejected since the last post. Skips and deletions neither add to it nor end it."""
+    """The records rejected since the last post. Skips and deletions do not count or end it."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
