@@ -25,19 +25,23 @@ from emostream.models.bundle import SHIPPED, Bundle
 from emostream.models.network import build_network
 from emostream.models.torch_backend import TorchBackend
 from emostream.models.weights import load_weights, save_weights
+from emostream.text.word_lists import WordLists
 from emostream.trainer.data import targets
-from emostream.trainer.emoberta import Encoding
 from emostream.trainer.evaluation import evaluate_model
-from emostream.trainer.fitting import Fitter, Lessons, Objective, Schedule, mixed_precision
+from emostream.trainer.examples import Encoding
+from emostream.trainer.fitting import Examples, Fitter, Objective, Schedule, mixed_precision
 from emostream.trainer.job import training_device
 
 PAPER_SIZE = {"width": 768, "heads": 12, "head_width": 64, "feed_forward": 3072, "cser_width": 256}
 
 
-def on_torch(device, folder=SHIPPED, shape=None):
-    classifier = Classifier(Bundle.open(SHIPPED), threads=2)
-    shape = shape or classifier.bundle.manifest.blueprint.architecture
-    classifier.pool.backend = TorchBackend.load(folder, shape, device)
+def on_torch(device, english=None):
+    """`english` is a folder and a shape, to stand in for the English network."""
+    classifier = Classifier(Bundle.open(SHIPPED), threads=2, reading="goemotions")
+    for ensemble in classifier.ensembles:
+        own = ensemble.bundle.folder, ensemble.blueprint.architecture
+        weights = english if english and ensemble is classifier.ensembles[0] else own
+        ensemble.pool = ensemble.pool.with_backend(TorchBackend.load(*weights, device))
     return classifier
 
 
@@ -63,11 +67,11 @@ def main():
         save_weights(build_network(shape), folder)
         row(
             "Paper-sized ensemble, random weights",
-            rate(on_torch(options.device, folder, shape), reddit),
+            rate(on_torch(options.device, (folder, shape)), reddit),
         )
     for name, classifier in (
         ("torch", shipped),
-        ("ONNX int8", Classifier(shipped.bundle, threads=2)),
+        ("ONNX int8", Classifier(shipped.bundle, threads=2, reading="goemotions")),
     ):
         report = evaluate_model(classifier, test)
         row(
@@ -75,15 +79,17 @@ def main():
             f"{percent(report['micro_f1'])}, {percent(report['macro_f1'])}",
         )
 
-    encoding = Encoding(shipped.pool.vocabulary, blueprint)
+    encoding = Encoding(shipped.pool.vocabulary, blueprint, WordLists.load(SHIPPED))
     posts = labelled(options.data / "goemotions/train.tsv")[: options.posts]
     labels = blueprint.labels, blueprint.fine_labels
-    lessons = Lessons.plain([encoding.words(post.text) for post in posts], targets(posts, *labels))
+    examples = Examples.plain(
+        [encoding.words(post.text) for post in posts], targets(posts, *labels)
+    )
     network = load_weights(build_network(blueprint.architecture), SHIPPED)
-    objective = Objective.of(*map(len, labels), exclusive=False)
-    fitter = Fitter(network, encoding.ids, objective, Schedule(1, 1e-4, 1e-4), device)
+    objective = Objective.of(*labels, exclusive=False)
+    fitter = Fitter(network, encoding.windows, objective, Schedule(1, 1e-4, 1e-4), device)
     start = time.perf_counter()
-    fitter.fit_members([0], lessons, lessons)
+    fitter.fit_members([0], examples, examples)
     assert all(parameter.isfinite().all() for parameter in network.parameters())
     with mixed_precision(device):
         precision = "mixed precision" if torch.is_autocast_enabled(device.type) else "float32"

@@ -7,18 +7,17 @@ import time
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime
 import torch
 import transformers
 from huggingface_hub import hf_hub_download
-from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.quantization import QuantType, quantize_dynamic
 
 from emostream.models.bundle import Reach
 
 ROBERTA = "FacebookAI/roberta-base"
 MINILM = "Xenova/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 CACHE = Path(__file__).parents[1] / ".cache"
 TOKEN_LIMIT = Reach().limit
 transformers.logging.set_verbosity_error()
@@ -86,9 +85,18 @@ def minilm_loop(texts):
 
 
 def roberta_loop(texts):
-    path = CACHE / "roberta-base-int8.onnx"
+    return OnnxLoop(int8_graph(ROBERTA), ROBERTA, texts, 400)
+
+
+def multilingual_loop(texts):
+    return OnnxLoop(int8_graph(MULTILINGUAL), MULTILINGUAL, texts, 1500)
+
+
+def int8_graph(name):
+    """Exported and quantized once, as ONNX Runtime's own guide does it."""
+    path = CACHE / f"{name.rpartition('/')[2]}-int8.onnx"
     if not path.exists():
-        model = transformers.AutoModelForSequenceClassification.from_pretrained(ROBERTA).eval()
+        model = transformers.AutoModelForSequenceClassification.from_pretrained(name).eval()
         ids = torch.randint(5, 100, (2, 9))
         free = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
         exported = torch.onnx.export(
@@ -100,36 +108,4 @@ def roberta_loop(texts):
         del exported.graph.value_info[:]  # The quantizer infers shapes itself, and disagrees.
         CACHE.mkdir(exist_ok=True)
         quantize_dynamic(exported, path, weight_type=QuantType.QInt8)
-    return OnnxLoop(path, ROBERTA, texts, 600)
-
-
-def pipeline_rate(texts):
-    """Unsorted and in float, as most people deploy it. Returns the rate and its batch size."""
-    torch.set_num_threads(1)
-    classify = transformers.pipeline("text-classification", ROBERTA, device="cpu")
-    sample = np.random.default_rng(0).permutation(spread(texts, 64)).tolist()
-    classify(sample[:2], truncation=True)
-    return max(
-        (
-            len(sample) / cpu_time(lambda n=size: classify(sample, batch_size=n, truncation=True)),
-            size,
-        )
-        for size in (1, 4, 16)
-    )
-
-
-def peak_operations():
-    """int8 operations a second, in one large product."""
-    size = 1024
-    weights = numpy_helper.from_array(np.ones((size, size), np.int8), "weights")
-    graph = helper.make_graph(
-        [helper.make_node("MatMulInteger", ["rows", "weights"], ["out"])],
-        "peak",
-        [helper.make_tensor_value_info("rows", TensorProto.UINT8, (size, size))],
-        [helper.make_tensor_value_info("out", TensorProto.INT32, (size, size))],
-        [weights],
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)], ir_version=10)
-    onnx.checker.check_model(model)
-    product, rows = session(model.SerializeToString()), {"rows": np.ones((size, size), np.uint8)}
-    return 2 * size**3 / min(cpu_time(lambda: product.run(None, rows)) for _ in range(50))
+    return path

@@ -10,9 +10,8 @@ import resource
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from statistics import median
-
-import numpy as np
 
 from benchmarks import peers
 from benchmarks.common import (
@@ -21,39 +20,31 @@ from benchmarks.common import (
     arguments,
     cpu_seconds,
     distinct,
-    labelled,
     machine,
     new_site,
-    percent,
     row,
     scratch,
     servers,
     table,
     texts_of,
 )
-from emostream import Classifier
-from emostream.trainer.evaluation import scores
+from benchmarks.quality import WRITTEN_TEST
+from emostream.text.language import LANGUAGES, identify
+from scripts.training_data import rows
 from tests.support.posts import write_jsonl
 from tests.support.site import emostream
 
-FOREIGN = "Tengo mucho miedo esta noche"  # Loads the language model, as a worker does at its start.
+WARM_UP = ["so scared 😱", "Tengo mucho miedo esta noche 🌊"]
+"""Loads both trunks before the clock starts, as the peers' models are loaded."""
 PYTHON_RUN = f"""
 import json, sys, time
 from emostream import Classifier
 texts = json.load(sys.stdin)
 classifier = Classifier.load(device="cpu", threads=1)
-classifier.classify([{FOREIGN!r}])
-backend, inference = classifier.pool.backend, []
-def timed(*inputs, logits=backend.logits):
-    start = time.process_time()
-    found = logits(*inputs)
-    inference.append(time.process_time() - start)
-    return found
-backend.logits = timed
+classifier.classify({WARM_UP!r})
 start = time.process_time()
 predictions = classifier.classify(texts)
-seconds = time.process_time() - start
-json.dump([seconds, sum(inference), [p.labels for p in predictions]], sys.stdout)
+json.dump([time.process_time() - start, [p.labels for p in predictions]], sys.stdout)
 """
 
 
@@ -61,9 +52,12 @@ def through_kafka(kafka, redis, posts):
     """The worker's CPU time, all threads, from the first post to the last confirmed output."""
     with new_site(kafka, redis_url=redis.url) as site:
         worker = site.start("worker").ready()
-        output, before = site.subscribe("emotions"), cpu_seconds(worker)
+        output = site.subscribe("emotions")
+        site.send("posts", [{"id": text, "text": text} for text in WARM_UP])
+        output.count(len(WARM_UP))
+        before = cpu_seconds(worker)
         site.send("posts", posts, site.producer(**{"linger.ms": 100}))
-        while len(output.values) < len(posts):
+        while len(output.values) < len(WARM_UP) + len(posts):
             time.sleep(0.1)
             output.poll(0)
         seconds = cpu_seconds(worker) - before
@@ -76,11 +70,15 @@ def through_cli(posts):
 
     def run(records):
         with scratch() as folder:
-            file = write_jsonl(folder / "posts.jsonl", [*records, {"text": FOREIGN}])
+            file = write_jsonl(
+                folder / "posts.jsonl", [*records, *({"text": text} for text in WARM_UP)]
+            )
             before = resource.getrusage(resource.RUSAGE_CHILDREN)
             lines = emostream("classify", file, threads=1, device="cpu").stdout.split("\n")
             after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return sum(after[:2]) - sum(before[:2]), [json.loads(x)["labels"] for x in lines[:-2]]
+        return sum(after[:2]) - sum(before[:2]), [
+            json.loads(x)["labels"] for x in lines[: len(records)]
+        ]
 
     seconds, labels = run(posts)
     return seconds - run([])[0], labels
@@ -94,82 +92,57 @@ def through_python(texts):
     return json.loads(done.stdout)
 
 
-def operations_per_post(classifier, texts):
-    """In the products with weights: the trunk's, and those of the members that run."""
-    manifest = classifier.bundle.manifest
-    shape = manifest.blueprint.architecture
-    layer = shape.width * (4 * shape.heads * shape.head_width + 2 * shape.feed_forward)
-    member = shape.member_layers * layer + shape.cser_width * (shape.width + 3 * shape.cser_width)
-    tokens = len(
-        classifier.pool.read(list(map(classifier.pool.normalize, texts))).inputs.windows.ids
-    )
-    return (
-        2 * (shape.shared_layers * layer + manifest.selection.keep * member) * tokens / len(texts)
-    )
-
-
-def measure(name, texts, truth, kafka, redis, rounds, peak):
+def measure(name, texts, loops, kafka, redis, rounds):
+    """`loops` are the peers by name. Ratios are to the first."""
     posts = [{"id": str(number), "text": text} for number, text in enumerate(texts)]
-    minilm, roberta = peers.minilm_loop(texts), peers.roberta_loop(texts)
-    loops, ours, inference = [], [], []
+    rates = defaultdict(list)
     for _ in range(rounds):
-        loops.append((minilm.rate(), roberta.rate()))
-        in_python, in_backend, python_labels = through_python(texts)
-        inference.append(in_backend)
-        ours.append(
-            [through_kafka(kafka, redis, posts), through_cli(posts), (in_python, python_labels)]
-        )
-    minilm_rate, roberta_rate = np.median(loops, 0)
-    pipeline_rate, pipeline_batch = peers.pipeline_rate(texts)
-    classifier = Classifier.load(device="cpu")
-    operations = operations_per_post(classifier, texts)
+        for peer, loop in loops.items():
+            rates[f"{peer}, ONNX int8, batches of {loop.batch}"].append(loop.rate())
+        runs = {
+            "Kafka to Kafka": through_kafka(kafka, redis, posts),
+            "CLI": through_cli(posts),
+            "Python": through_python(texts),
+        }
+        for interface, (seconds, labels) in runs.items():
+            assert labels == runs["Python"][1], f"{interface} gives other labels"
+            rates[f"emostream, {interface}"].append(len(texts) / seconds)
+    table(f"{name}, {len(texts):,} posts", "Posts/s", "Ratio")
+    first = median(next(iter(rates.values())))
+    for what, measured in rates.items():
+        row(what, f"{median(measured):,.0f}", f"{median(measured) / first:.2f}")
 
-    def show(what, rate, f1="", share=""):
-        row(
-            what,
-            f"{rate:,.0f}",
-            f"{rate / minilm_rate:.2f}",
-            f"{rate / roberta_rate:.1f}",
-            f1,
-            share,
-        )
 
-    table(
-        f"{name}, {len(texts):,} posts",
-        "Posts/s",
-        "× MiniLM",
-        "× RoBERTa",
-        "Micro, macro F1",
-        "Of peak",
-    )
-    show(f"transformers pipeline, `roberta-base`, batches of {pipeline_batch}", pipeline_rate)
-    show(f"`roberta-base`, ONNX int8, batches of {roberta.batch}", roberta_rate)
-    show(f"`all-MiniLM-L6-v2`, ONNX int8, batches of {minilm.batch}", minilm_rate)
-    for interface, runs in zip(
-        ("Kafka to Kafka", "CLI", "Python"), zip(*ours, strict=True), strict=True
-    ):
-        rate, f1 = len(texts) / median(seconds for seconds, _ in runs), ""
-        if truth:
-            said = np.array([[label in its for label in classifier.labels] for its in runs[0][1]])
-            found = scores(classifier.label_matrix(truth), said)
-            f1 = f"{percent(found['micro_f1'])}, {percent(found['macro_f1'])}"
-        show(f"emostream, {interface}", rate, f1, f"{rate * operations / peak:.0%}")
-    rest = (median(run[0][0] for run in ours) - median(inference)) / len(texts)
-    print(f"\nKafka to Kafka, all that is not inference: {1e6 * rest:.0f} µs a post.")
+def other_languages(data):
+    """Real posts in Russian, Korean and the crisis tweets' languages, and written ones in all."""
+    crisis = texts_of(data / "text/crisislex_t26.csv.gz")
+    real = [
+        *[text for text in crisis if not identify(text).may_be_among(["en"])][::3],
+        *texts_of(data / "cedr/test.csv.gz")[:500],
+        *texts_of(data / "kote/dev.csv.gz")[:500],
+    ]
+    written = [post["text"] for post in rows(WRITTEN_TEST) if post["lang"] != "en"]
+    return [text for text in real + written if identify(text).may_be_among(LANGUAGES)]
 
 
 def main():
-    options = arguments(__doc__, rounds=3)
-    peak = peers.peak_operations()
-    print(f"{machine()}; one core's measured peak is {peak / 1e9:,.0f} billion int8 operations/s.")
-    test = {post.text: post.labels for post in labelled(options.data / GOEMOTIONS_TEST)}
-    test = {text: test[text] for text in distinct(test)}
-    reddit = distinct(texts_of(options.data / REDDIT))
+    options = arguments(__doc__, rounds=3, sets="goemotions,reddit,languages", roberta="no")
+    english = {"`all-MiniLM-L6-v2`": peers.minilm_loop}
+    if options.roberta == "yes":
+        english["`roberta-base`"] = peers.roberta_loop
+    multilingual = {"`paraphrase-multilingual-MiniLM-L12-v2`": peers.multilingual_loop}
+    sets = {
+        "goemotions": (lambda: texts_of(options.data / GOEMOTIONS_TEST), english),
+        "reddit": (lambda: texts_of(options.data / REDDIT), english),
+        "languages": (lambda: other_languages(options.data), multilingual),
+    }
+    print(machine())
     with servers() as (kafka, redis):
-        measure(
-            "GoEmotions test", list(test), list(test.values()), kafka, redis, options.rounds, peak
-        )
-        measure("Reddit", reddit, None, kafka, redis, options.rounds, peak)
+        for name in options.sets.split(","):
+            read, makers = sets[name]
+            texts = distinct(read())
+            loops = {peer: make(texts) for peer, make in makers.items()}
+            measure(name, texts, loops, kafka, redis, options.rounds)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ import ctypes
 import sys
 from dataclasses import dataclass
 from importlib.util import find_spec
-from itertools import chain
 from pathlib import Path
 from typing import Protocol
 
@@ -79,17 +78,23 @@ class EncoderPool:
         reach = self._blueprint.reach
         distinct: dict[str, int] = {}
         places = np.array([distinct.setdefault(text, len(distinct)) for text in normalized])
-        texts = [text.split(" ", reach.limit + 1) for text in distinct]
-        split = [self.vocabulary.windows(words, reach.window, reach.limit) for words in texts]
-        windows = Windows.of(list(chain.from_iterable(windows for windows, _ in split)))
-        counts = np.array([len(windows) for windows, _ in split])
+        packed: list[bytes] = []
+        rows: list[int] = []
+        for text in distinct:
+            its_words = text.split(" ", reach.limit + 1)
+            its_windows, is_cut = self.vocabulary.packed_windows(
+                its_words, reach.window, reach.limit
+            )
+            packed += its_windows
+            rows += len(its_words), len(its_windows), is_cut
+        words, counts, truncated = np.array(rows).reshape(-1, 3).T
+        windows = Windows.of(packed)
         first_tokens = windows.starts[counts.cumsum() - counts]
         complexity = np.add.reduceat(self._words.complexity[windows.ids], first_tokens, dtype=float)
-        words = np.minimum([len(words) for words in texts], reach.limit)
+        words = np.minimum(words, reach.limit)
         ambiguity = ambiguity_coefficient(words, complexity)
-        truncated = [split[place][1] for place in places.tolist()]
         inputs = _Inputs(windows, counts, places)
-        return Encoded(words[places], ambiguity[places], truncated, inputs)
+        return Encoded(words[places], ambiguity[places], (truncated[places] > 0).tolist(), inputs)
 
     def infer(self, encoded: Encoded, chosen: BoolArray) -> Inference:
         """An emotion in any window counts for the post, which is neutral only if all are."""

@@ -58,12 +58,14 @@ class TorchBackend:
             ids = ids[:, : self._shape.positions]
             mask = self._upload(np.arange(ids.shape[1]) < windows.lengths[rows, None])
             states = self.network.trunk(self.network.words(self._upload(ids)), mask)
-            vectors[self._upload(rows)] = masked_mean(states, mask).float()
+            places = self._upload(rows)
+            vectors[places] = masked_mean(states, mask).float()
             for member in np.flatnonzero(chosen[rows].any(0)).tolist():
-                wanted = np.flatnonzero(chosen[rows, member])
-                part, posts = self._upload(np.stack([wanted, rows[wanted]]))
+                wanted = chosen[rows, member]
+                # Mostly a member is chosen for a whole batch, which then needs no gathering.
+                part = slice(None) if wanted.all() else self._upload(np.flatnonzero(wanted))
                 found = self.network.members[member](states[part], mask[part])
-                logits[posts, member] = found.float()
+                logits[places[part], member] = found.float()
         return logits.cpu().numpy(), vectors.cpu().numpy()
 
     def _upload(self, array: IntArray | BoolArray) -> Tensor:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
 from emostream.arrays import FloatArray, IntArray
 from emostream.labels import NEUTRAL
+from emostream.text.tokens import ID_BYTES, ID_TYPE
 
 
 def window_signs(outputs: Sequence[str]) -> FloatArray:
@@ -22,9 +22,9 @@ class Windows:
     lengths: IntArray
 
     @staticmethod
-    def of(rows: list[list[int]]) -> "Windows":
-        lengths = np.fromiter(map(len, rows), np.int64, len(rows))
-        ids = np.fromiter(chain.from_iterable(rows), np.int64, lengths.sum())
+    def of(packed: list[bytes]) -> "Windows":
+        lengths = np.fromiter(map(len, packed), np.int64, len(packed)) // ID_BYTES
+        ids = np.frombuffer(b"".join(packed), ID_TYPE).astype(np.int64)
         return Windows(ids, lengths.cumsum() - lengths, lengths)
 
     def batches(self, token_budget: int, step: int = 1) -> Iterator[tuple[IntArray, IntArray]]:

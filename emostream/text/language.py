@@ -193,9 +193,11 @@ def latin_words(plain: str) -> list[str]:
 
 def _kinds(typed: str) -> int:
     """The tally of one word as typed, which may hold several."""
-    lexicon = _lexicon()
-    if kind := lexicon.get(typed.lower().rstrip(".,!?")):
+    lexicon, bare = _lexicon(), typed.strip('.,!?:;()"*')
+    if kind := lexicon.get(bare.lower().replace("’", "'")):
         return kind
+    if bare.isascii() and bare.isalpha() and not _STRETCH.search(bare):
+        return _SHARED if bare.istitle() else _UNKNOWN
     plain = plain_letters(MENTION.sub(" ", LINK.sub(" ", typed)), lexicon.__contains__)
     tally = 0
     if not plain.isascii():

@@ -33,6 +33,7 @@ _LAUGHTER = re.compile(r"a?(?:h[ae]){3,}h?", re.IGNORECASE)
 # Dots, slashes and hyphens inside a term keep it whole, which protects "U.S." and "2-3".
 _TERM = re.compile(r"\b[wW]/(?!\w)|\w+(?:[-'./*!]{1,3}\w+)*\**")
 _LETTERS = re.compile(r"[^\W\d_]+")
+_PLAIN_WORD = re.compile(r"""([("]?)([A-Za-z]+(?:['’-][A-Za-z]+)?)([.,!?)"]{0,3})""")
 _SHELL = re.compile(r"""([("']*)(\w+)([.,!?;:)"']*)""")
 
 HANDLE = "@"
@@ -83,13 +84,14 @@ class Normalizer:
 
     def _rewrite(self, word: str) -> str | None:
         """The normal form of a word, or None if that depends on its neighbours."""
-        shell = _SHELL.fullmatch(word)
-        if shell and self._slang and shell[2].lower() in slang.RULES:
+        if (
+            self._slang
+            and word.strip("(\"'.,!?;:)").lower() in slang.RULES
+            and _SHELL.fullmatch(word)
+        ):
             return None
-        letters = word.rstrip(".,!?")
-        is_plain = letters.isascii() and letters.isalpha() and len(word) - len(letters) <= 3
-        if is_plain and letters not in self._feelings:
-            return self._term(letters) + word[len(letters) :]
+        if (plain := _PLAIN_WORD.fullmatch(word)) and word.rstrip(".,!?") not in self._feelings:
+            return plain[1] + self._term(plain[2].replace("’", "'")) + plain[3]
         word = _ENTITY.sub(lambda entity: html.unescape(entity[0]), word)
         word = plain_letters(word, lambda piece: self._rank(piece) is not None)
         word = MENTION.sub(f" {HANDLE} ", LINK.sub(" ", word))

@@ -1,16 +1,29 @@
-"""Normalized text to token ids, in windows that the encoder can read."""
+"""Normalized text to token ids, in windows that the encoder can read.
 
+Ids travel packed in bytes, which join several times as fast as lists do.
+"""
+
+import re
+from array import array
 from bisect import bisect_right
-from itertools import accumulate, chain
+from collections.abc import Iterable
+from itertools import accumulate
 
 from tokenizers import Tokenizer
 from tokenizers.models import WordPiece
 
 from emostream.text.memo import WordMemo
 
+ID_TYPE = "i"
+ID_BYTES = array(ID_TYPE).itemsize
 _SENTENCE_ENDS = (".", "!", "?", "。", "।", "؟")
 _WORD_STARTS = ("Ġ", "▁")  # How byte-level BPE and SentencePiece write a space.
+_BERT_PARTS = re.compile(r"[a-z\d]+|.")
 _MAX_WORD_CHARACTERS = 8192
+
+
+def pack(ids: Iterable[int]) -> bytes:
+    return array(ID_TYPE, ids).tobytes()
 
 
 class Vocabulary:
@@ -22,29 +35,26 @@ class Vocabulary:
         tokenizer.encode_special_tokens = True  # A typed "[SEP]" is text, not a control token.
         self.tokenizer = tokenizer
         frame = tokenizer.encode("").ids
-        self._opening, self._closing = frame[:1], frame[1:]
-        self._unknown = [tokenizer.token_to_id("[UNK]") or 0]  # For a text that yields no token.
+        self._opening, self._closing = pack(frame[:1]), pack(frame[1:])
+        self._unknown = pack([tokenizer.token_to_id("[UNK]") or 0])  # For a text with no token.
         self._ids = WordMemo(self._encode)
-        self._is_uncased_word_piece = isinstance(tokenizer.model, WordPiece) and (
+        self._model = tokenizer.model
+        self._is_uncased_word_piece = isinstance(self._model, WordPiece) and (
             tokenizer.encode("The").ids == tokenizer.encode("the").ids
         )
-        spaced = tokenizer.encode(" a", add_special_tokens=False).tokens
-        self._word_start = next(
-            (mark for mark in _WORD_STARTS if "".join(spaced[:1]).startswith(mark)), ""
-        )
-        self._stops = set(map(tokenizer.token_to_id, _SENTENCE_ENDS))
+        first = "".join(tokenizer.encode(" a", add_special_tokens=False).tokens)[:1]
+        self._word_start = first if first in _WORD_STARTS else ""
+        stops = map(tokenizer.token_to_id, _SENTENCE_ENDS)
+        self._stops = tuple(pack([id]) for id in stops if id is not None)
 
-    def _encode(self, word: str) -> tuple[int, ...]:
-        # Most new words are one token, or one with a mark after it. A look-up is quicker.
-        # Only WordPiece is sure to take a whole word that it knows.
-        if self._is_uncased_word_piece and word.isascii():
-            word = word.lower()
-            if word.isalpha() and (known := self.rank(word)) is not None:
-                return (known,)
-            if word[:-1].isalpha() and word[-1] in ".,!?":
-                return self._ids[word[:-1]] + self._ids[word[-1]]
-        spaced = " " + word[:_MAX_WORD_CHARACTERS]
-        return tuple(self.tokenizer.encode(spaced, add_special_tokens=False).ids)
+    def _encode(self, word: str) -> bytes:
+        word = word[:_MAX_WORD_CHARACTERS]
+        # On plain ASCII, BERT's pipeline only lowers the case and parts words from marks.
+        if self._is_uncased_word_piece and word.isascii() and word.isprintable():
+            if word.isalnum() or len(word) == 1:
+                return pack([token.id for token in self._model.tokenize(word.lower())])
+            return b"".join(map(self._ids.__getitem__, _BERT_PARTS.findall(word.lower())))
+        return pack(self.tokenizer.encode(" " + word, add_special_tokens=False).ids)
 
     def rank(self, word: str) -> int | None:
         """The id of a word that is one token. Vocabularies list common words first."""
@@ -53,29 +63,33 @@ class Vocabulary:
 
     def windows(self, words: list[str], size: int, limit: int) -> tuple[list[list[int]], bool]:
         """Windows of at most `size` tokens over the first `limit`, and whether more were left."""
+        packed, truncated = self.packed_windows(words, size, limit)
+        return [array(ID_TYPE, window).tolist() for window in packed], truncated
+
+    def packed_windows(self, words: list[str], size: int, limit: int) -> tuple[list[bytes], bool]:
+        """As `windows`, with each window's ids packed."""
         pieces = list(map(self._ids.__getitem__, words[: limit + 1]))
-        ids = list(chain.from_iterable(pieces))
+        ids = b"".join(pieces)
+        size, limit = size * ID_BYTES, limit * ID_BYTES
+        truncated = len(ids) > limit or len(words) > len(pieces)
         if len(ids) <= size:
-            return [self._opening + ids + self._closing or self._unknown], len(words) > len(pieces)
+            return [self._opening + ids + self._closing or self._unknown], truncated
         cuts = self._cuts(words, pieces, ids[:limit], size)
         spans = zip([0, *cuts], cuts, strict=False)
-        windows = [self._opening + ids[start:end] + self._closing for start, end in spans]
-        return windows, len(ids) > limit or len(words) > len(pieces)
+        return [self._opening + ids[start:end] + self._closing for start, end in spans], truncated
 
-    def _cuts(
-        self, words: list[str], pieces: list[tuple[int, ...]], ids: list[int], size: int
-    ) -> list[int]:
-        """Where windows end: after a sentence if possible, so that "not" stays beside "happy"."""
+    def _cuts(self, words: list[str], pieces: list[bytes], ids: bytes, size: int) -> list[int]:
+        """Where windows end, in bytes: after a sentence if possible, so that "not" stays beside
+        "happy"."""
         ends = list(accumulate(map(len, pieces)))
         cuts = [0]
         while len(ids) - (start := cuts[-1]) > size:
-            first, last = (bisect_right(ends, start + reach) for reach in (size // 3, size))
-            if first < last:
-                stops = (
-                    at for at in reversed(range(first, last)) if words[at].endswith(_SENTENCE_ENDS)
-                )
-                cuts.append(ends[next(stops, last - 1)])
+            least, most = start + size // 3, start + size
+            near = range(bisect_right(ends, most) - 1, bisect_right(ends, least) - 1, -1)
+            if near:
+                stops = (at for at in near if words[at].endswith(_SENTENCE_ENDS))
+                cuts.append(ends[next(stops, near[0])])
             else:  # No space is near, as in Chinese or Japanese.
-                places = range(start + size, start + size // 3, -1)
-                cuts.append(next((at for at in places if ids[at - 1] in self._stops), start + size))
+                places = range(most, least, -ID_BYTES)
+                cuts.append(next((at for at in places if ids.endswith(self._stops, 0, at)), most))
         return [*cuts[1:], len(ids)]

@@ -14,15 +14,16 @@ from emostream.arrays import FloatArray
 from emostream.models.network import Network
 from emostream.models.onnx_backend import TRUNK_GRAPH, member_graph
 from emostream.models.windows import Windows
+from emostream.text.tokens import pack
 from emostream.trainer.quantization import quantize_products
 
-CALIBRATION_POSTS = 200
+CALIBRATION_POSTS = 400
 
 
 @torch.no_grad()
 def export_graphs(network: Network, samples: list[list[int]], folder: Path) -> None:
     """`samples` are token ids of typical posts, which fix the int8 scales."""
-    batches = Windows.of(samples[:CALIBRATION_POSTS]).batches(1024)
+    batches = Windows.of(list(map(pack, samples[:CALIBRATION_POSTS]))).batches(1024)
     vectors = [network.words(torch.from_numpy(ids)) for _, ids in batches]
     states = _export(network.eval().trunk, vectors, folder / TRUNK_GRAPH)
     for number, member in enumerate(network.members):

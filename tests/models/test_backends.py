@@ -9,14 +9,20 @@ from emostream.models.torch_backend import TorchBackend
 from tests.support.posts import posts
 
 TEXTS = [post["text"] * (1 + number % 9) for number, post in enumerate(posts(150))]
+TEXTS += [
+    "tengo mucho miedo",
+    "очень грустно, мы потеряли всё",
+    "地震が続いていて本当に怖い。" * 12,
+]
 
 
 @pytest.fixture
 def on_torch(classifier):
     twin = Classifier(classifier.bundle)
-    shape = classifier.bundle.manifest.blueprint.architecture
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    twin.pool.backend = TorchBackend.load(classifier.bundle.folder, shape, device)
+    for ensemble in twin.ensembles:
+        backend = TorchBackend.load(ensemble.bundle.folder, ensemble.blueprint.architecture, device)
+        ensemble.pool = ensemble.pool.with_backend(backend)
     return twin
 
 
@@ -45,4 +51,4 @@ def test_running_out_of_memory_splits_the_batch(on_torch):
 def test_cuda_without_a_gpu_is_a_clear_error(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(EmostreamError, match="no GPU"):
-        Classifier.load(device="cuda")
+        Classifier.load(device="cuda").classify(["so scared"])

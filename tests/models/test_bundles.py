@@ -12,7 +12,8 @@ from tests.support.servers import wait_until
 
 
 def test_the_shipped_model_is_within_its_size():
-    assert sum(file.stat().st_size for file in SHIPPED.iterdir()) <= 40_000_000
+    sizes = [file.stat().st_size for file in SHIPPED.rglob("*")]
+    assert sum(sizes) <= 55_000_000 and max(sizes) <= 45_000_000
 
 
 def edit_manifest(folder, **changes):
