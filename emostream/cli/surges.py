@@ -8,7 +8,7 @@ from emostream.cli.options import print_records, reading_files, settings_from
 
 def surges(context: typer.Context, file: options.InputFile) -> None:
     """Run the alert rules over a file of predictions, and print alerts as JSON Lines."""
-    from emostream.monitor.history import replay_file
+    from emostream.alerts.history import read_stored, replay
 
     with reading_files(settings_from(context)) as files:
-        print_records(replay_file(files, file))
+        print_records(replay(files.read_documents(file, read_stored)))

@@ -1,0 +1,87 @@
+"""When a post repeats an earlier one, and so is no new voice."""
+
+import re
+import string
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from zlib import crc32
+
+from emostream.alerts.recent import Recent, digest
+from emostream.alerts.words import ADDRESS, LETTER, MARKS, UNSPACED
+
+REPOST_SECONDS = 6 * 3600
+STOCK_PHRASE_WORDS = 5
+"""Many people write the same few words unprompted, such as "I am so scared"."""
+ANONYMOUS_STOCK_PHRASE_WORDS = 3
+"""With no author, one account could be behind them all, so the bound is tighter."""
+_OPENING_WORDS = 5
+_MOST_WORDS = 48
+_MOST_CHARACTERS = 400
+
+_WRAPPING = re.compile(rf"{ADDRESS}|via @\w+|#[^\W\d][\w{MARKS}]*#?|&amp;")
+_WORD = re.compile(rf"[{UNSPACED}]|{LETTER}+")
+_UNSPACED = re.compile(rf"[{UNSPACED}]")
+_NO_PUNCTUATION = bytes.maketrans(string.punctuation.encode(), b" " * len(string.punctuation))
+
+
+class Wording(NamedTuple):
+    """Hashes of a text, less its case, punctuation, emoji, links, handles, hashtags and "RT"."""
+
+    fingerprint: int
+    """Of all its words. Zero if there are none."""
+    opening: int
+    """Of its first few words."""
+    outline: str
+    """Six bits for each word, which is enough to see that one text begins with another."""
+    is_stock_phrase: bool
+
+
+def wording_of(text: str, has_author: bool) -> Wording:
+    text = text[:_MOST_CHARACTERS].lower()
+    if "@" in text or "#" in text or "://" in text or "<" in text or "&" in text:
+        text = _WRAPPING.sub(" ", text)
+    if text.isascii():  # Several times faster, with the same result.
+        words = text.encode().translate(_NO_PUNCTUATION).split()
+        length = len(words)
+    else:
+        words = " ".join(_WORD.findall(text)).encode().split()
+        length = len(words) - len(_UNSPACED.findall(text)) // 2
+    is_retweet = bool(words) and words[0] == b"rt"
+    while words and words[0] == b"rt":
+        del words[0]
+    if not words:
+        return Wording(0, 0, "", True)
+    most = STOCK_PHRASE_WORDS if has_author else ANONYMOUS_STOCK_PHRASE_WORDS
+    return Wording(
+        digest(b" ".join(words)),
+        crc32(b" ".join(words[:_OPENING_WORDS])),
+        bytes([crc32(word) & 63 | 64 for word in words[:_MOST_WORDS]]).decode(),
+        length <= most and not is_retweet,
+    )
+
+
+@dataclass(slots=True)
+class Reposts:
+    texts: Recent[bool] = field(default_factory=Recent)
+    outlines: Recent[str] = field(default_factory=Recent)
+    """For each opening, the outline of the latest text that began so."""
+
+    def is_repost(self, wording: Wording) -> bool:
+        """Whether the same text, a cut of it or a longer form was seen lately. Remembers it."""
+        fingerprint, opening, outline, is_stock_phrase = wording
+        if is_stock_phrase:
+            return False
+        is_copy = self.texts.get(fingerprint) is not None
+        self.texts.put(fingerprint, True)
+        if len(outline) <= _OPENING_WORDS:
+            return is_copy
+        earlier = self.outlines.get(opening) or outline
+        short, long = (earlier, outline) if len(earlier) < len(outline) else (outline, earlier)
+        # A cut may fall inside a word, so the last one is not compared.
+        is_cut = len(short) < len(long) and long.startswith(short[:-1])
+        self.outlines.put(opening, long if is_cut else outline)
+        return is_copy or is_cut
+
+    def expire(self, now: float) -> None:
+        self.texts.expire(now, REPOST_SECONDS)
+        self.outlines.expire(now, REPOST_SECONDS)

@@ -1,0 +1,114 @@
+"""A stream is all the posts, or those of one group. Each has its own baselines."""
+
+from dataclasses import dataclass, field
+from zlib import crc32
+
+from emostream.alerts.baselines import Baseline, Comparison, Tally
+from emostream.alerts.evidence import HALF_SAMPLE, Excess, Sample, posts_per_false_alert
+from emostream.alerts.observations import Observation
+from emostream.alerts.recent import Recent
+from emostream.alerts.shares import RISES, RISES_IN_A_RUSH, Tick
+from emostream.alerts.volume import DAY, VolumeTest
+
+OVERALL = ""
+"""In place of a group: the stream of all posts."""
+VOLUME = ""
+"""In place of a label: the number of posts."""
+AUTHOR_SECONDS = 3600
+OTHER_AUTHORS = 20
+"""An author's next post with a label counts once this many others have, or after an hour."""
+OVERALL_WARM_UP_SECONDS = 1800
+GROUP_WARM_UP_SECONDS = DAY
+"""Groups wake at different hours, so a group's volume is not judged until its day is known."""
+_MOST_MODELS = 3
+
+Turns = Recent[tuple[int, float]]
+"""By a hash of an author, a stream and a label: which turn they last took, and when."""
+
+
+@dataclass(slots=True)
+class Stream:
+    group: str
+    volume: VolumeTest = field(default_factory=VolumeTest)
+    baselines: dict[str, Baseline] = field(default_factory=dict)
+    """By model. The last is the one used last."""
+    turns: dict[str, int] = field(default_factory=dict)
+    """By label, how many posts with an author have been counted."""
+    tallies: dict[str, Tally] = field(default_factory=dict)
+    """By model, for the tick under way."""
+    timely_posts: int = 0
+    sample: Sample = field(default_factory=list)
+
+    @property
+    def baseline(self) -> Baseline | None:
+        return next(reversed(self.baselines.values()), None)
+
+    def add(self, post: Observation, is_timely: bool) -> None:
+        tally = self.tallies.get(post.model) or self.tallies.setdefault(post.model, Tally())
+        tally.add(post)
+        if is_timely:
+            self.timely_posts += 1
+            if self.timely_posts <= HALF_SAMPLE:
+                self.sample.append((post.id, post.group))
+
+    def takes_turn(self, post: Observation, now: float, last_turns: Turns) -> bool:
+        """Whether the post counts, which it does not if its author is flooding this stream."""
+        seed, turns, taken = crc32(self.group.encode(), post.author), self.turns, []
+        for label in post.labels:
+            key, turn = crc32(label.encode(), seed), turns.get(label, 0)
+            last = last_turns.get(key)
+            if last and 0 <= turn - last[0] < OTHER_AUTHORS and now - last[1] < AUTHOR_SECONDS:
+                last_turns.put(key, last)
+                return False
+            taken.append((label, key, turn))
+        for label, key, turn in taken:
+            turns[label] = turn + 1
+            last_turns.put(key, (turn, now))
+        return True
+
+    def counted(self, label: str) -> tuple[int, Sample]:
+        """How many posts of the tick under way users see with the label, and some of them."""
+        if label == VOLUME:
+            return self.timely_posts, self.sample
+        counts = [tally.labels[label] for tally in self.tallies.values() if label in tally.labels]
+        return sum(c.shown for c in counts), [post for c in counts for post in c.sample]
+
+    def weigh(
+        self, now: float, groups: int, feedback_changes: int, comparisons: list[Comparison]
+    ) -> dict[str, Excess]:
+        """Runs the tests on the tick that ends `now`, and gives the labels that are in surge."""
+        is_overall = self.group == OVERALL
+        streams = 1 if is_overall else 2 * groups
+        warm_up = OVERALL_WARM_UP_SECONDS if is_overall else GROUP_WARM_UP_SECONDS
+        volume, surging = self.volume, {}
+        if self.timely_posts and (
+            excess := volume.weigh(now, self.timely_posts, self.sample, streams, warm_up)
+        ):
+            surging[VOLUME] = excess
+        rises = RISES_IN_A_RUSH if volume.has_surged else RISES
+        budget = posts_per_false_alert(volume.usual_rate, streams)
+        for model, tally in self.tallies.items():
+            baseline = self._baseline_for(model, now, feedback_changes)
+            odds_ratios: dict[str, float] = {}
+            if carried := baseline.carried_own:
+                found = (c for c in comparisons if (c.old, c.new) == (carried.model, model))
+                odds_ratios = next((comparison.odds_ratios for comparison in found), {})
+            tick = Tick(now, tally.posts, rises, budget)
+            surging |= baseline.weigh(tick, tally, feedback_changes, odds_ratios)
+        return surging
+
+    def start_tick(self) -> None:
+        self.tallies, self.timely_posts, self.sample = {}, 0, []
+
+    def _baseline_for(self, model: str, now: float, feedback_changes: int) -> Baseline:
+        baselines = self.baselines
+        if model in baselines:
+            baseline = baselines.pop(model)
+        elif previous := next(reversed(baselines.items()), None):
+            baseline = previous[1].successor(previous[0], now)
+        else:
+            baseline = Baseline(now, feedback_changes)
+        baselines[model] = baseline
+        if len(baselines) > _MOST_MODELS:
+            del baselines[next(iter(baselines))]
+        return baseline

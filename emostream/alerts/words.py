@@ -1,0 +1,10 @@
+"""What counts as a word, in scripts with spaces and without."""
+
+UNSPACED = "\u0e00-\u0e7f\u3005\u3041-\u30fa\u30fc\u3400-\u9fff"
+"""Thai, Japanese and Chinese letters, for use in a character class."""
+MARKS = "\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0980-\u0dff"
+r"""Accents and vowel signs, which `\w` leaves out though they are parts of words."""
+LETTER = rf"(?:[^\W_{UNSPACED}]|[{MARKS}])"
+"""A letter or a digit of a script that has spaces."""
+ADDRESS = r"https?://\S+|<url>|<user>|@\w+"
+"""A link or a handle."""
