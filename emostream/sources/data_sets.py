@@ -2,12 +2,12 @@
 `text;label`. They come unquoted, but may have been through a spreadsheet since."""
 
 import re
-from collections.abc import Iterator
 
 from emostream.errors import UnreadableError
 from emostream.labels import GOEMOTIONS
-from emostream.sources.reader import Values
-from emostream.sources.tables import Line, is_blank
+from emostream.sources.decoding import Document
+from emostream.sources.delimited import is_blank
+from emostream.sources.opening import Line
 
 _GOEMOTIONS = re.compile(r'(.*?)([\t;,]) ?"?(\d\d?(?:,\d\d?){0,27})"? ?\2 ?"?([a-z][a-z\d]{6})"?')
 _CARER = re.compile(r'(.*)[;\t] ?"?(anger|fear|joy|love|sadness|surprise)"?', re.IGNORECASE)
@@ -22,23 +22,20 @@ def find_layout(head: list[Line]) -> re.Pattern[str] | None:
     return None
 
 
-def data_set_rows(
-    layout: re.Pattern[str], lines: Iterator[Line]
-) -> Iterator[tuple[int, Values | UnreadableError]]:
-    for number, line in lines:
-        row = layout.fullmatch(line.rstrip(_TRAILING))
-        if row is None:
-            if not is_blank(line):
-                yield number, UnreadableError("not laid out as the other rows")
-        elif layout is _CARER:
-            yield number, {"text": _unquoted(row[1]), "labels": row[2]}
-        elif max(ids := [int(id) for id in row[3].split(",")]) >= len(GOEMOTIONS):
-            yield number, UnreadableError(f"label ids end at {len(GOEMOTIONS) - 1}")
-        else:
-            labels = [GOEMOTIONS[id] for id in ids]
-            is_as_published = row[2] == "\t" and not row[0].endswith('"')
-            text = row[1] if is_as_published else _unquoted(row[1])
-            yield number, {"text": text, "labels": labels, "id": row[4]}
+def data_set_row(layout: re.Pattern[str], line: str) -> Document | None:
+    row = layout.fullmatch(line.rstrip(_TRAILING))
+    if row is None:
+        if is_blank(line):
+            return None
+        raise UnreadableError("not laid out as the other rows")
+    if layout is _CARER:
+        return {"text": _unquoted(row[1]), "labels": row[2]}
+    ids = [int(id) for id in row[3].split(",")]
+    if max(ids) >= len(GOEMOTIONS):
+        raise UnreadableError(f"label ids end at {len(GOEMOTIONS) - 1}")
+    is_as_published = row[2] == "\t" and not row[0].endswith('"')
+    text = row[1] if is_as_published else _unquoted(row[1])
+    return {"text": text, "labels": [GOEMOTIONS[id] for id in ids], "id": row[4]}
 
 
 def _unquoted(cell: str) -> str:

@@ -1,32 +1,30 @@
 """A user's file as a stream of rows, whichever layout it has."""
 
-import gzip
-import re
-import sys
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator
+from io import BufferedReader
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import Any, TypeVar
 
 from emostream.errors import EmostreamError, UnreadableError
-from emostream.sources.data_sets import data_set_rows, find_layout
-from emostream.sources.decoding import MAX_RECORD_BYTES, decode
-from emostream.sources.reader import RecordReader, Values
-from emostream.sources.tables import Line, find_header, is_blank, table_rows
+from emostream.records import Deletion, Post
+from emostream.sources.fields import Values
+from emostream.sources.layouts import Part, file_parts, text_part
+from emostream.sources.opening import as_text, opened
+from emostream.sources.platforms import page_items
+from emostream.sources.posts import to_post
+from emostream.sources.reader import RecordReader
+from emostream.sources.times import UNREADABLE_TIME, read_time
 
 Item = TypeVar("Item")
-Row = tuple[int, Values | UnreadableError | None]
-
-HEADER_LINES = 20
-"""How far down a header may be, below titles and notes."""
-_UNDECODABLE = re.compile("[\udc80-\udcff]")
+_Row = tuple[str, int, int, Any]
+"""Its unit and number for messages, its number in the whole file, and its document or error."""
 
 
 class FileReader:
-    """Reports each bad row and goes on. `failures` counts them, for the exit code."""
+    """Reports each bad row and goes on. `failures` counts them, for the exit code.
+
+    A file that cannot be read further raises `EmostreamError`. The path `-` is standard input.
+    """
 
     def __init__(self, records: RecordReader, report: Callable[[str], None]) -> None:
         self._records = records
@@ -34,94 +32,74 @@ class FileReader:
         self.failures = 0
 
     def read(self, path: Path, convert: Callable[[Values, int], Item]) -> Iterator[Item]:
-        """`convert` gets each row with its line number. The path `-` is standard input."""
-        return self._converted(path, partial(self._rows, path), convert)
+        """`convert` gets each post's fields with its row's number. Deletions are left out."""
+        return (item for item in self._read(path, convert) if not isinstance(item, Deletion))
 
-    def read_documents(self, path: Path, convert: Callable[[Values, int], Item]) -> Iterator[Item]:
-        """For JSON Lines that are not posts, and so are passed on as they are."""
-        return self._converted(path, partial(_json_rows, decode), convert)
+    def read_events(self, path: Path) -> Iterator[Post | Deletion]:
+        return self._read(path, lambda values, _: to_post(values))
 
-    def _converted(
-        self,
-        path: Path,
-        rows: Callable[[Iterator[Line]], Iterator[Row]],
-        convert: Callable[[Values, int], Item],
-    ) -> Iterator[Item]:
-        with _opened(path) as file:
-            for number, row in rows(self._lines(path, file)):
+    def read_documents(self, path: Path, convert: Callable[[Any, int], Item]) -> Iterator[Item]:
+        """For JSON objects that are not posts, and so are passed on as they are."""
+        rows = _rows(path, lambda file: [text_part(path, as_text(file), None)])
+        for unit, number, _, document in rows:
+            try:
+                if isinstance(document, UnreadableError):
+                    raise document
+                if document is not None:
+                    yield convert(document, number)
+            except UnreadableError as error:
+                self._fail(f"{path}, {unit} {number}: {error}")
+
+    def _read(
+        self, path: Path, convert: Callable[[Values, int], Item]
+    ) -> Iterator[Item | Deletion]:
+        fields, has_warned = self._records.fields, False
+        for unit, number, place, row in _rows(path, lambda file: file_parts(path, file, fields)):
+            documents = [row]
+            while documents:
                 try:
-                    if isinstance(row, UnreadableError):
-                        raise row
-                    if row is not None:
-                        yield convert(row, number)
+                    if isinstance(document := documents.pop(), UnreadableError):
+                        raise document
+                    values = self._records.outcome(document, fields.required)
+                    if not isinstance(values, dict):
+                        yield from [values] if values else []
+                    elif "text" not in values and (items := page_items(document)) is not None:
+                        documents += reversed(items)
+                    else:
+                        if _loses_time(values) and not has_warned:
+                            has_warned = True
+                            where = f"{path}, {unit} {number} and maybe others"
+                            self._report(_printable(f"warning: {where}: {UNREADABLE_TIME}"))
+                        yield convert(values, place)
                 except UnreadableError as error:
-                    self._fail(path, number, error)
+                    self._fail(f"{path}, {unit} {number}: {error}")
 
-    def _fail(self, path: Path, number: int, reason: object) -> None:
+    def _fail(self, message: str) -> None:
         self.failures += 1
-        self._report(f"{path}, line {number}: {reason}")
-
-    def _lines(self, path: Path, file: TextIO) -> Iterator[Line]:
-        next_line = partial(file.readline, MAX_RECORD_BYTES + 1)
-        for number, line in enumerate(iter(next_line, ""), 1):
-            if number == 1 and (line.count("\0") > 1 or line.startswith("PK\x03\x04")):
-                raise EmostreamError(
-                    f"{path} is not UTF-8 text; save it as CSV UTF-8 or JSON Lines"
-                )
-            if len(line) > MAX_RECORD_BYTES:
-                self._fail(path, number, f"longer than the limit of {MAX_RECORD_BYTES} bytes")
-                while line and not line.endswith("\n"):
-                    line = next_line()
-            elif not line.isascii() and _UNDECODABLE.search(line):
-                self._fail(path, number, "not UTF-8; save the file as UTF-8")
-            else:
-                yield number, line
-
-    def _rows(self, path: Path, lines: Iterator[Line]) -> Iterator[Row]:
-        first = next((line for line in lines if not is_blank(line[1])), None)
-        if first is None:
-            return iter(())
-        suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-        opening = first[1].strip()
-        if opening in ("[", "{") or opening.startswith('[{"'):
-            raise EmostreamError(
-                f"{path} is one JSON document, not JSON Lines; convert it with: jq -c '.[]'"
-            )
-        if suffix in (".jsonl", ".ndjson", ".json") or opening.startswith('{"'):
-            return _json_rows(self._records.values, chain([first], lines))
-        is_table = suffix in (".csv", ".tsv")
-        # A pipe is judged by its first line alone, so that it can be followed live.
-        head = [first, *islice(lines, 0 if str(path) == "-" else HEADER_LINES)]
-        lines = chain(head, lines)
-        if found := find_header(head, self._records.fields.names, is_table):
-            return table_rows(found[1], islice(lines, found[0] + 1, None))
-        if layout := find_layout(head):
-            return data_set_rows(layout, lines)
-        if is_table or "text" in self._records.fields.names:
-            raise EmostreamError(
-                f"{path} has no header with a text column in its first {HEADER_LINES} lines; "
-                "add one named text, or name yours with --text-field"
-            )
-        return ((number, {"text": line.strip()}) for number, line in lines if line.strip())
+        self._report(_printable(message))
 
 
-def _json_rows(parse: Callable[[bytes], Any], lines: Iterator[Line]) -> Iterator[Row]:
-    for number, line in lines:
-        try:
-            if line.strip() and not line.lstrip("\ufeff \t").startswith(("{", '"', "[")):
-                raise UnreadableError("not JSON")
-            yield number, parse(line.encode())
-        except UnreadableError as error:
-            yield number, error
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[TextIO]:
-    opener: Callable[..., Any] = gzip.open if path.suffix.lower() == ".gz" else open
-    source = sys.stdin.fileno() if str(path) == "-" else path
+def _rows(path: Path, parts: Callable[[BufferedReader], Iterable[Part]]) -> Iterator[_Row]:
     try:
-        with opener(source, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
-            yield file
-    except (OSError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise EmostreamError(f"cannot read {path}: {reason}") from error
+        with opened(path) as file:
+            place = 0
+            for unit, rows in parts(file):
+                before = place
+                for number, document in rows:
+                    place = before + number
+                    yield unit, number, place, document
+    except EmostreamError as error:
+        raise EmostreamError(_printable(f"{path}: {error}")) from None
+
+
+def _loses_time(values: Values) -> bool:
+    """Reads the time in place."""
+    written = values.get("time")
+    if written:
+        values["time"] = read_time(written)
+    return bool(written) and values["time"] is None
+
+
+def _printable(message: str) -> str:
+    """A file's name or header may hold a line break, or codes that a terminal would obey."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in message)

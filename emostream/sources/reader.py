@@ -1,104 +1,123 @@
-"""One record, from a topic or a file, to a post or to feedback."""
+"""One record, from a topic, a request or a file, to a post, a deletion or nothing."""
 
-import re
-from collections.abc import Sequence
+import time
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from emostream.errors import UnreadableError
 from emostream.labels import known_labels
-from emostream.records import Feedback, Post
+from emostream.records import Deletion, Feedback, Post
 from emostream.settings import Settings
-from emostream.sources.decoding import decode
-from emostream.sources.fields import MISSING, FieldMap, usual_values
-from emostream.sources.platforms import plain_shape, unwrap
-from emostream.sources.times import read_time
+from emostream.sources.decoding import Document, decode, needs_schema
+from emostream.sources.fields import FieldMap, Values, select, usual_values
+from emostream.sources.platforms import page_items, read_shape, unwrap
+from emostream.sources.platforms.nodes import Outcome, deletion
+from emostream.sources.posts import MAX_NAME_LENGTH, label_names, name_in, to_post
+from emostream.sources.schema_registry import SchemaDecoder
+from emostream.sources.times import UNREADABLE_TIME
+from emostream.sources.writing import MARK
 
-MAX_NAME_LENGTH = 1024
-"""For ids, authors and groups, which become keys in memory and in Redis."""
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_LABEL_SEPARATOR = re.compile(r"[,;|]")
+__all__ = [
+    "MAX_NAME_LENGTH",
+    "RecordReader",
+    "Values",
+    "label_names",
+    "name_in",
+    "to_feedback",
+    "to_post",
+]
 
-Values = dict[str, Any]
-"""A record's fields under their plain names: text, id, time, lang, author, group, labels."""
+_SECONDS_BETWEEN_WARNINGS = 60
 
 
 class RecordReader:
-    """Raises nothing but `UnreadableError`, whatever the bytes."""
+    """Reads records by the field settings, whatever the bytes."""
 
     def __init__(self, settings: Settings) -> None:
         self.fields = FieldMap(settings)
+        self._has_choices = bool(self.fields.chosen or self.fields.passed)
+        self._schemas = SchemaDecoder(settings) if settings.schema_registry_url else None
+        self._quiet_until = 0.0
+
+    def read(self, value: bytes | None, key: bytes | None = None) -> Post | Deletion | None:
+        """A record of the posts topic. None for what is neither a post nor a deletion.
+
+        Raises `UnreadableError` if the record is bad, and `RegistryUnavailableError` if it should
+        be read again later. It blocks for a few seconds at most, on a schema that is new to it.
+        """
+        if value is None:
+            return self._tombstone(key) if key else None
+        document = self._decode(value) if self._schemas else decode(value)
+        return self._event(document, self.fields.chosen)
+
+    def read_document(self, document: Any) -> Post | Deletion | None:
+        """Decoded JSON from elsewhere than the posts topic. Raises only `UnreadableError`."""
+        return self._event(document, self.fields.required)
 
     def post(self, value: bytes | None) -> Post | None:
-        """None for what is not a post: a like, a delete, a tombstone."""
-        values = self.values(value)
-        return None if values is None else to_post(values)
+        """As `read`, for those who have no use for deletions."""
+        event = self.read(value)
+        return event if isinstance(event, Post) else None
 
-    def values(self, value: bytes | None) -> Values | None:
-        outer = None if value is None else decode(value)
-        if not isinstance(outer, dict):
-            return None if outer is None else {"text": outer}
-        inner = unwrap(outer)
+    def outcome(self, document: Any, required: Collection[str]) -> Outcome:
+        """Before the fields are checked. A chosen field that the document lacks is looked for
+        under its usual names, unless it is `required`."""
+        if not isinstance(document, dict):
+            if document is not None and not isinstance(document, str):
+                raise UnreadableError("neither a JSON object nor a text")
+            return None if document is None else {"text": document}
+        inner = unwrap(document) if "payload" in document else document
         if inner is None:
             return None
-        plain = inner if "text" in self.fields.names else plain_shape(inner)
-        if plain is None:
-            return None
-        values = usual_values(plain)
-        if plain is not inner and "labels" in inner:
-            values["labels"] = inner["labels"]
-        return values | self.fields.values(outer, inner) if self.fields.names else values
+        if self._has_choices:
+            return self._with_choices(document, inner, required)
+        return read_shape(inner)
 
+    def _with_choices(self, outer: Document, inner: Document, required: Collection[str]) -> Outcome:
+        chosen, is_own = select(self.fields.chosen, outer, inner), MARK in inner
+        if is_own:  # Its text and id were chosen before it was sent.
+            chosen.pop("text", None)
+            chosen.pop("id", None)
+        values = usual_values(inner) if "text" in chosen else read_shape(inner)
+        if not isinstance(values, dict):
+            return deletion(chosen["id"], values.time) if values and "id" in chosen else values
+        for field in () if is_own else required:
+            values.pop(field, None)
+        if passed := select(self.fields.passed, outer, inner):
+            values["extra"] = passed | values.get("extra", {})
+        return values | chosen
 
-def to_post(values: Values) -> Post:
-    text = values.get("text", MISSING)
-    if text is MISSING:
-        raise UnreadableError("no text field; if it has another name, set EMOSTREAM_TEXT_FIELD")
-    if text is not None and not isinstance(text, str):
-        raise UnreadableError(f"the text must be a string, not {type(text).__name__}")
-    lang = values.get("lang")
-    if isinstance(lang, list):
-        lang = min(lang, key=lambda tag: not str(tag).startswith("en"), default=None)
-    return Post(
-        _whole_characters(text or ""),
-        _name(values, "id"),
-        read_time(values.get("time")),
-        _whole_characters(lang[:35]) if isinstance(lang, str) else None,
-        _name(values, "author"),
-        _name(values, "group"),
-    )
+    def _event(self, document: Any, required: Collection[str]) -> Post | Deletion | None:
+        values = self.outcome(document, required)
+        if not isinstance(values, dict):
+            return values
+        if "text" not in values and page_items(document):
+            raise UnreadableError("a page of results, with no text field; send one post per record")
+        post = to_post(values)
+        if post.time is None and values.get("time") and time.monotonic() >= self._quiet_until:
+            import structlog
 
+            structlog.get_logger().warning(UNREADABLE_TIME, id=post.id)
+            self._quiet_until = time.monotonic() + _SECONDS_BETWEEN_WARNINGS
+        return post
 
-def label_names(values: Values, field: str = "labels") -> list[str]:
-    """From a list, or from a cell such as `fear, sadness` or `['fear']`."""
-    labels = values.get(field, MISSING)
-    if labels is MISSING:
-        raise UnreadableError(f"no {field} field")
-    if isinstance(labels, list):
-        return [str(label).strip().lower() for label in labels]
-    cell = "" if labels is None else str(labels)
-    names = (name.strip(" \t[]'\"").lower() for name in _LABEL_SEPARATOR.split(cell))
-    return [name for name in names if name]
+    def _decode(self, value: bytes) -> Any:
+        if self._schemas and needs_schema(value):
+            return self._schemas.decode(value)
+        return decode(value)
+
+    def _tombstone(self, key: bytes) -> Deletion:
+        """Kafka Connect writes a key as JSON or by a schema, alone or as a record's one field."""
+        id: Any = key.decode(errors="replace")
+        if key.startswith((b"\0", b'{"', b'"')):
+            id = self._decode(key)
+        if isinstance(id, dict):
+            id = id["payload"] if "schema" in id and "payload" in id else id
+        if isinstance(id, dict):
+            id = next(iter(id.values())) if len(id) == 1 else usual_values(id).get("id")
+        return deletion(id)
 
 
 def to_feedback(values: Values, stand_in_id: str, valid: Sequence[str]) -> Feedback:
     post = to_post(values)
     return Feedback(post.id or stand_in_id, post.text, known_labels(label_names(values), valid))
-
-
-def _name(values: Values, field: str) -> str | None:
-    value = values.get(field)
-    if value is None:
-        return None
-    if isinstance(value, dict):  # Such as {"$oid": ...}, or a user with an id.
-        value = value.get("id", value.get("$oid"))
-    if not isinstance(value, str | int | float):
-        return None
-    name = _whole_characters(str(value).strip())
-    if len(name) > MAX_NAME_LENGTH:
-        raise UnreadableError(f"the {field} is longer than {MAX_NAME_LENGTH} characters")
-    return name or None
-
-
-def _whole_characters(text: str) -> str:
-    """A string cut in the middle of an emoji leaves half of one, which JSON cannot carry."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)

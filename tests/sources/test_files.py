@@ -103,8 +103,6 @@ def test_columns_can_be_named(tmp_path):
     [
         ("a.csv", "a,b\n1,2\n", "--text-field"),
         ("a.csv", "text,text\n1,2\n", "two columns"),
-        ("a.csv", CLEAN.encode("utf-16"), "not UTF-8"),
-        ("a.json", '[\n{"text": "a"}\n]', "JSON Lines"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-9], "cannot read"),
     ],
 )

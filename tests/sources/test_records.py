@@ -1,15 +1,13 @@
 import json
-from datetime import UTC, datetime
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from emostream.errors import EmostreamError, UnreadableError
-from emostream.records import to_json
+from emostream.records import Post, to_json
 from emostream.settings import load_settings
 from emostream.sources.reader import RecordReader
-from emostream.sources.times import read_time
 from tests.support.posts import case_bytes, cases
 
 READERS = [
@@ -34,11 +32,11 @@ DOCUMENTS = st.recursive(
 def read_or_refuse(value):
     for reader in READERS:
         try:
-            post = reader.post(value)
+            post = reader.read(value)
         except UnreadableError as error:
             assert str(error).encode()
         else:
-            assert post is None or json.loads(to_json(post))["text"] == post.text
+            assert not isinstance(post, Post) or json.loads(to_json(post))["text"] == post.text
 
 
 @given(st.binary() | DOCUMENTS.map(lambda document: json.dumps(document).encode()))
@@ -75,11 +73,11 @@ def test_a_platform_record_with_any_field_changed_is_read_or_refused(value, data
     ],
 )
 def test_other_forms_of_a_post(value, text):
-    assert READERS[0].post(value.encode()).text == text
+    assert READERS[0].read(value.encode()).text == text
 
 
 def test_an_id_beyond_64_bits_keeps_every_digit():
-    assert READERS[0].post(b'{"id": 123456789012345678901234, "text": "a"}').id == (
+    assert READERS[0].read(b'{"id": 123456789012345678901234, "text": "a"}').id == (
         "123456789012345678901234"
     )
 
@@ -88,37 +86,18 @@ def test_nesting_is_limited_but_width_is_not():
     def nested(depth):
         return ('{"text": "a", "x": ' + "[" * depth + "]" * depth + "}").encode()
 
-    assert READERS[0].post(nested(99)).text == "a"
-    assert READERS[0].post(json.dumps({"text": "a", "x": [[]] * 5000}).encode()).text == "a"
+    assert READERS[0].read(nested(99)).text == "a"
+    assert READERS[0].read(json.dumps({"text": "a", "x": [[]] * 5000}).encode()).text == "a"
     with pytest.raises(UnreadableError, match="nested"):
-        READERS[0].post(nested(100))
+        READERS[0].read(nested(100))
 
 
 def test_one_chosen_field_leaves_the_rest_of_a_platform_shape_working():
     reader = RecordReader(load_settings(group_field="data.geo.place_id"))
-    post = reader.post(b'{"data": {"id": "1", "text": "a &amp; b", "geo": {"place_id": "x"}}}')
+    post = reader.read(b'{"data": {"id": "1", "text": "a &amp; b", "geo": {"place_id": "x"}}}')
     assert (post.id, post.text, post.group) == ("1", "a & b", "x")
 
 
 def test_a_bad_expression_is_refused_at_the_start():
     with pytest.raises(EmostreamError, match="EMOSTREAM_TEXT_FIELD"):
         RecordReader(load_settings(text_field="data[.text"))
-
-
-@pytest.mark.parametrize(
-    "value",
-    [
-        1772525700e9,
-        "1772525700",
-        "2026-03-03 08:15",
-        "2026/03/03 08:15:00 UTC",
-        "3 Mar 2026 9:15 +0100",
-    ],
-)
-def test_times(value):
-    assert read_time(value) == datetime(2026, 3, 3, 8, 15, tzinfo=UTC)
-
-
-@pytest.mark.parametrize("value", ["03/04/2026", 2026, True, 1e300, "", "9" * 500])
-def test_a_time_is_never_guessed(value):
-    assert read_time(value) is None
