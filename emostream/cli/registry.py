@@ -1,13 +1,18 @@
 """`emostream models`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from emostream.cli import options
 from emostream.cli.options import say, settings_from
 from emostream.errors import EmostreamError
+
+if TYPE_CHECKING:
+    from emostream.models.registry import Registry
 
 models = typer.Typer(help="The model registry, which workers follow.", no_args_is_help=True)
 
@@ -43,8 +48,9 @@ def promote(
     shelf = Registry(settings_from(context).registry)
     if version not in [SHIPPED_NAME, *shelf.versions()] and Path(version).is_dir():
         version = shelf.add(Bundle.open(Path(version)), "added by hand")
-    shelf.promote(version)
-    say(f"{version} is serving")
+    with _warning_of_other_labels(shelf):
+        shelf.promote(version)
+        say(f"{version} is serving")
 
 
 @models.command()
@@ -52,7 +58,9 @@ def rollback(context: typer.Context, registry: options.RegistryFolder = None) ->
     """Undo the last promotion."""
     from emostream.models.registry import Registry
 
-    say(f"{Registry(settings_from(context).registry).rollback()} is serving")
+    shelf = Registry(settings_from(context).registry)
+    with _warning_of_other_labels(shelf):
+        say(f"{shelf.rollback()} is serving")
 
 
 @models.command()
@@ -67,3 +75,25 @@ def join(
 
     joined = join(Bundle.open(english), Bundle.open(multilingual), out)
     say(f"wrote model {joined.manifest.version} to {out}")
+
+
+@contextmanager
+def _warning_of_other_labels(registry: "Registry") -> Iterator[None]:
+    """Wraps a change of the serving model."""
+    from emostream.models.bundle import read_manifest
+
+    def serving_labels() -> tuple[str, ...]:
+        try:
+            return read_manifest(registry.serving_folder()).blueprint.labels
+        except EmostreamError:  # A damaged model must still be replaceable.
+            return ()
+
+    before = serving_labels()
+    yield
+    after = serving_labels()
+    if before and after and set(before) != set(after):
+        say(
+            f"warning: this model's labels are {', '.join(after)}, where the last one's were "
+            f"{', '.join(before)}. Consumers, alerts and feedback that name a label which is gone "
+            "no longer apply. To add a label and keep the others, use a tag."
+        )

@@ -27,6 +27,7 @@ class Labelled:
     """Labels that the post's file never gives, so that their absence says nothing."""
     english: str | None = None
     """A translation, for teachers to read in its place."""
+    group: str | None = None
 
 
 @dataclass(frozen=True)
@@ -64,10 +65,9 @@ def read_labelled(
 
 
 def unlabelled_post(values: Values, _line: int = 0) -> Labelled:
-    english = values.get("english")
-    return Labelled(
-        to_post(values).text, (), english=english if isinstance(english, str) and english else None
-    )
+    post, english = to_post(values), values.get("english")
+    translation = english if isinstance(english, str) and english else None
+    return Labelled(post.text, (), english=translation, group=post.group)
 
 
 def _graded_labels(values: Values) -> tuple[list[str], list[str]]:
