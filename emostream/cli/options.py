@@ -23,7 +23,9 @@ Threads = Annotated[int | None, typer.Option(help="CPU threads to compute with."
 HttpHost = Annotated[str | None, typer.Option(help="The address to listen on.")]
 HttpPort = Annotated[int | None, typer.Option(help="The port to listen on; 0 picks a free one.")]
 Field = Annotated[str | None, typer.Option(help="Its column's name, or a JMESPath expression.")]
-_FILE_HELP = "JSON Lines, CSV, TSV or text, maybe gzipped; - for standard input."
+_FILE_HELP = (
+    "JSON, JSON Lines, CSV, TSV, xlsx, Parquet or text, maybe compressed; - for standard input."
+)
 InputFile = Annotated[Path, typer.Argument(help=_FILE_HELP)]
 OptionalFile = Annotated[Path | None, typer.Argument(help=_FILE_HELP)]
 
