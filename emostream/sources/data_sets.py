@@ -10,7 +10,7 @@ from emostream.sources.delimited import is_blank
 from emostream.sources.opening import Line
 
 _GOEMOTIONS = re.compile(r'(.*?)([\t;,]) ?"?(\d\d?(?:,\d\d?){0,27})"? ?\2 ?"?([a-z][a-z\d]{6})"?')
-_CARER = re.compile(r'(.*)[;\t] ?"?(anger|fear|joy|love|sadness|surprise)"?', re.IGNORECASE)
+_CARER = re.compile(r'(.*)(?:[;\t] ?|,)"?(anger|fear|joy|love|sadness|surprise)"?', re.IGNORECASE)
 _TRAILING = " \t\r\n;,"
 
 
@@ -33,7 +33,7 @@ def data_set_row(layout: re.Pattern[str], line: str) -> Document | None:
     ids = [int(id) for id in row[3].split(",")]
     if max(ids) >= len(GOEMOTIONS):
         raise UnreadableError(f"label ids end at {len(GOEMOTIONS) - 1}")
-    is_as_published = row[2] == "\t" and not row[0].endswith('"')
+    is_as_published = row[2] == "\t" and "\t" not in row[1] and not row[0].endswith('"')
     text = row[1] if is_as_published else _unquoted(row[1])
     return {"text": text, "labels": [GOEMOTIONS[id] for id in ids], "id": row[4]}
 

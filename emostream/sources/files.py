@@ -16,8 +16,6 @@ from emostream.sources.reader import RecordReader
 from emostream.sources.times import UNREADABLE_TIME, read_time
 
 Item = TypeVar("Item")
-_Row = tuple[str, int, int, Any]
-"""Its unit and number for messages, its number in the whole file, and its document or error."""
 
 
 class FileReader:
@@ -41,7 +39,7 @@ class FileReader:
     def read_documents(self, path: Path, convert: Callable[[Any, int], Item]) -> Iterator[Item]:
         """For JSON objects that are not posts, and so are passed on as they are."""
         rows = _rows(path, lambda file: [text_part(path, as_text(file), None)])
-        for unit, number, _, document in rows:
+        for unit, number, document in rows:
             try:
                 if isinstance(document, UnreadableError):
                     raise document
@@ -53,8 +51,8 @@ class FileReader:
     def _read(
         self, path: Path, convert: Callable[[Values, int], Item]
     ) -> Iterator[Item | Deletion]:
-        fields, has_warned = self._records.fields, False
-        for unit, number, place, row in _rows(path, lambda file: file_parts(path, file, fields)):
+        fields, has_warned, place = self._records.fields, False, 0
+        for unit, number, row in _rows(path, lambda file: file_parts(path, file, fields)):
             documents = [row]
             while documents:
                 try:
@@ -70,6 +68,8 @@ class FileReader:
                             has_warned = True
                             where = f"{path}, {unit} {number} and maybe others"
                             self._report(_printable(f"warning: {where}: {UNREADABLE_TIME}"))
+                        # The posts of one page, or of several sheets, each need their own.
+                        place = max(place + 1, number)
                         yield convert(values, place)
                 except UnreadableError as error:
                     self._fail(f"{path}, {unit} {number}: {error}")
@@ -79,15 +79,14 @@ class FileReader:
         self._report(_printable(message))
 
 
-def _rows(path: Path, parts: Callable[[BufferedReader], Iterable[Part]]) -> Iterator[_Row]:
+def _rows(
+    path: Path, parts: Callable[[BufferedReader], Iterable[Part]]
+) -> Iterator[tuple[str, int, Any]]:
     try:
         with opened(path) as file:
-            place = 0
             for unit, rows in parts(file):
-                before = place
                 for number, document in rows:
-                    place = before + number
-                    yield unit, number, place, document
+                    yield unit, number, document
     except EmostreamError as error:
         raise EmostreamError(_printable(f"{path}: {error}")) from None
 

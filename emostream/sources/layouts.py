@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
 from emostream.errors import EmostreamError, UnreadableError
 from emostream.sources.data_sets import data_set_row, find_layout
@@ -33,27 +33,28 @@ _ENOUGH_TO_JUDGE = 4096
 _WORKBOOK = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _PARQUET = b"PAR1\x15"
 _X_ARCHIVE = re.compile(r"^window\.YTD\.[\w.]+ *= *")
-_SPREAD_JSON = re.compile(r'\[\s*(?:$|\{\s*(?:"|$)|"[^"]*"\s*,|\]$)|\{$|\{\s*".*[\[{]$')
+_OPENS_ARRAY = re.compile(r'\[\s*(?:$|\{\s*(?:"|$)|"[^"]*"\s*,|\]$)')
+_LEAVES_OBJECT_OPEN = re.compile(r'\{$|\{\s*".*[\[{,]$')
 _NOT_POSTS = {
     "JavaScript": r"(?:(?:export )?(?:var|let|const) |window\.|module\.)[\w.$]+ *= *[\[{]",
     "HTML or XML": r"(?i)<(?:!doctype|html|\?xml)",
     "PDF or RTF": r"%PDF-|\{\\rtf",
-    "binary data": r".*[\0-\x08]",
+    "binary data": r"(?:[^\0-\x08]*[\0-\x08]){2}|\udc89PNG",
 }
 
 
 def file_parts(path: Path, file: io.BufferedReader, fields: FieldMap) -> Iterator[Part]:
     start = file.peek(8)
-    if start.startswith((*_WORKBOOK, _PARQUET)):
-        whole = file if file.seekable() else io.BytesIO(file.read())
     if start.startswith(_WORKBOOK):
         from emostream.sources.workbooks import sheets
 
-        yield from ((f"sheet {name!r}, row", rows) for name, rows in sheets(whole, fields))
+        yield from (
+            (f"sheet {name!r}, row", rows) for name, rows in sheets(_seekable(file), fields)
+        )
     elif start.startswith(_PARQUET):
         from emostream.sources.parquet import parquet_rows
 
-        yield "row", enumerate(parquet_rows(whole, fields), 1)
+        yield "row", enumerate(parquet_rows(_seekable(file), fields), 1)
     else:
         yield text_part(path, as_text(file), fields)
 
@@ -69,10 +70,8 @@ def text_part(path: Path, file: TextIO, fields: FieldMap | None) -> Part:
     start = _X_ARCHIVE.sub("", start)
     opening = start.strip()
     is_json = fields is None or suffix in _JSON_SUFFIXES
-    is_whole_line = len(start) < _ENOUGH_TO_JUDGE
-    if (is_json and opening.startswith("[")) or (
-        _SPREAD_JSON.match(opening) and (is_whole_line or opening.startswith("["))
-    ):
+    # In JSON Lines, an object left open is a line cut short, which spoils only itself.
+    if _is_not_by_lines(start, is_json) and not (suffix == ".jsonl" and opening.startswith('{"')):
         return "item", _parsed(json_items(file, start), _json_row)
     lines = numbered_lines(file, start, number)
     if fields is None or re.match(r'\{\s*["\']', opening):
@@ -85,6 +84,18 @@ def text_part(path: Path, file: TextIO, fields: FieldMap | None) -> Part:
     # A pipe is judged by its first line alone, so that it can be followed live.
     head = list(islice(lines, 1 if str(path) == "-" else HEADER_LINES + 1))
     return "line", _text_rows(head, chain(head, lines), fields, suffix in (".csv", ".tsv"))
+
+
+def _is_not_by_lines(start: str, is_json: bool) -> bool:
+    """Whether a file that starts so is a JSON array, or JSON that is spread over lines."""
+    opening = start.strip()
+    if opening.startswith("["):
+        return is_json or bool(_OPENS_ARRAY.match(opening))
+    return start.endswith("\n") and bool(_LEAVES_OBJECT_OPEN.match(opening))
+
+
+def _seekable(file: BinaryIO) -> BinaryIO:
+    return file if file.seekable() else io.BytesIO(file.read())
 
 
 def _suffix(path: Path) -> str:

@@ -17,6 +17,7 @@ _EPOCH_SECONDS = (1e8, 4.1e9)  # 1973 to 2099. Less is a year or a spreadsheet's
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?").fullmatch
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _RUN_TOGETHER = re.compile(r"(?:19|20)\d{6}(?:\d{4}|T\d{4}|T?\d{6}(?:\.\d+|\d{3})?)?(?![\d.])")
+_DATE_AND_HOUR = re.compile(r"20\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])(?:[01]\d|2[0-3])")
 _PLACE = re.compile(r"\b[A-Z][a-z]+(?:/[A-Z][A-Za-z_-]+)+")
 _CLOCK = re.compile(
     r"(?<![\d+:-])(\d\d?)(?=:\d\d|\s*[AP]\.?M\b)(?::(\d\d)(?::(\d\d)(?:[.,](\d+))?)?)?"
@@ -36,11 +37,41 @@ _FILLERS |= set("T AT OF ST ND RD TH".split())
 # CST and IST are left out: each is in wide use for more than one zone.
 _ZONE_HOURS = {
     **dict.fromkeys(("Z", "UT", "UTC", "GMT", "WET"), 0),
-    "BST": 1, "WEST": 1, "CET": 1, "WAT": 1, "CEST": 2, "EET": 2, "SAST": 2, "CAT": 2,
-    "EEST": 3, "MSK": 3, "EAT": 3, "PKT": 5, "WIB": 7, "HKT": 8, "SGT": 8, "AWST": 8,
-    "JST": 9, "KST": 9, "ACST": 9.5, "AEST": 10, "ACDT": 10.5, "AEDT": 11, "NZST": 12,
-    "NZDT": 13, "BRT": -3, "EDT": -4, "EST": -5, "CDT": -5, "MDT": -6, "MST": -7, "PDT": -7,
-    "PST": -8, "AKDT": -8, "AKST": -9, "HST": -10,
+    "BST": 1,
+    "WEST": 1,
+    "CET": 1,
+    "WAT": 1,
+    "CEST": 2,
+    "EET": 2,
+    "SAST": 2,
+    "CAT": 2,
+    "EEST": 3,
+    "MSK": 3,
+    "EAT": 3,
+    "PKT": 5,
+    "WIB": 7,
+    "HKT": 8,
+    "SGT": 8,
+    "AWST": 8,
+    "JST": 9,
+    "KST": 9,
+    "ACST": 9.5,
+    "AEST": 10,
+    "ACDT": 10.5,
+    "AEDT": 11,
+    "NZST": 12,
+    "NZDT": 13,
+    "BRT": -3,
+    "EDT": -4,
+    "EST": -5,
+    "CDT": -5,
+    "MDT": -6,
+    "MST": -7,
+    "PDT": -7,
+    "PST": -8,
+    "AKDT": -8,
+    "AKST": -9,
+    "HST": -10,
 }
 
 
@@ -72,10 +103,8 @@ def _from_number(number: float) -> datetime:
     # As epochs, the dates of 12, 14 and 17 digits would be before 1977 or after 2500.
     if 1.9e7 < number < 2.1e7 or 1.9e11 < number < 2.1e11 or 1.9e13 < number < 2.1e13:
         return _from_text(str(int(number)))
-    if 2e9 < number < 2.1e9:
-        with suppress(ValueError):
-            if datetime.strptime(str(number), "%Y%m%d%H"):
-                raise OverflowError("either a date with its hour, or an epoch")
+    if 2e9 < number < 2.1e9 and _DATE_AND_HOUR.fullmatch(str(number)):
+        raise ValueError("either a date with its hour, or an epoch")
     for per_second in (1, 1e3, 1e6, 1e9):
         if _EPOCH_SECONDS[0] <= number / per_second < _EPOCH_SECONDS[1]:
             return datetime.fromtimestamp(number / per_second, UTC)

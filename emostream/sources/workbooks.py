@@ -33,7 +33,7 @@ def _visible_sheets(file: BinaryIO) -> Iterator[tuple[str, Iterator[tuple[int, l
         workbook = CalamineWorkbook.from_filelike(file)
         for about in workbook.sheets_metadata:
             if about.visible == SheetVisibleEnum.Visible and about.typ == SheetTypeEnum.WorkSheet:
-                sheet = workbook.get_sheet_by_name(about.name)
+                sheet = workbook.get_sheet_by_name(about.name, load_merged_cells=False)
                 rows = sheet.iter_rows() if sheet.height else ()
                 yield about.name, enumerate((list(map(_as_text, row)) for row in rows), 1)
     except CalamineError:

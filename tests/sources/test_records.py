@@ -18,7 +18,8 @@ VALUES = [value for case in cases("records") if (value := case_bytes(case)) and 
 KEYS = (
     "id text created_at lang author group schema payload did time_us commit record collection "
     "$type event uri account content reblog kind data subreddit body title id_str extended_tweet "
-    "matching_rules note_tweet delete edit_history_tweet_ids user langs"
+    "matching_rules note_tweet delete edit_history_tweet_ids user langs facets index features "
+    "includes tweets referenced_tweets type meta tweet post emostream extra alias date time status"
 ).split()
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters())
 LEAVES |= st.sampled_from(["update", "t1", "app.bsky.feed.post", "{", "\ud83d", "9" * 30])

@@ -8,7 +8,7 @@ from emostream.errors import UnreadableError
 from emostream.sources.decoding import Document, decode, decode_text
 from emostream.sources.fields import usual_values
 from emostream.sources.platforms import bluesky, mastodon, reddit, x
-from emostream.sources.platforms.nodes import Outcome, as_object
+from emostream.sources.platforms.nodes import Outcome, as_object, as_objects
 from emostream.sources.writing import MARK
 
 Shape = tuple[tuple[str, ...], Callable[[Document], Outcome]]
@@ -61,9 +61,14 @@ def page_items(document: Document) -> list[Any] | None:
     """The records in a page of results; None if it is no page."""
     if document.get("kind") == "Listing":
         return list(reddit.listed_things(document))
-    if "result_count" in as_object(document.get("meta")) or "includes" in document:
+    if "result_count" in as_object(document.get("meta")) or (
+        "includes" in document and isinstance(document.get("data"), list)
+    ):
         return x.v2_page(document)
-    return next((page for name in _PAGE_FIELDS if type(page := document.get(name)) is list), None)
+    if "id" in document:  # A post, which may come with a list of its comments.
+        return None
+    lists = (document.get(name) for name in _PAGE_FIELDS)
+    return next((items for items in lists if as_objects(items)), None)
 
 
 def _own(record: Document) -> Outcome:

@@ -8,8 +8,8 @@ from emostream.sources.fields import usual_values
 from emostream.sources.platforms.nodes import Outcome, as_object, as_objects, unescaped
 
 _GONE = re.compile(r"\[ ?(?:deleted|removed)(?: by .{1,200})? ?\]", re.IGNORECASE).fullmatch
-# Not a spoiler (>!) or a face, such as >:( or >_<.
-_QUOTED_LINE = re.compile(r"^ {0,3}>(?![!:;=]|[_.]<).*\n?", re.MULTILINE)
+# Not a spoiler (>!) or a face, such as >:( or >_<. Some exports spell a line break as \n.
+_QUOTED_LINE = re.compile(r"(?:^|(?<=\\n)) {0,3}>(?![!:;=]|[_.]<).*?(?:\n|\\n|$)", re.MULTILINE)
 
 
 def thing(thing: Document) -> Outcome:
