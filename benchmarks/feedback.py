@@ -1,53 +1,248 @@
-"""What feedback gains on another domain, and what untidy feedback costs on the familiar one."""
+"""What feedback gains, how far it reaches, and what it costs. `--only` names one part."""
+
+import csv
+import gzip
+import random
+import time
+from dataclasses import asdict, replace
 
 import numpy as np
 
-from benchmarks.common import GOEMOTIONS_TEST, arguments, labelled, percent, row, table
-from emostream import Classifier
+from benchmarks.common import (
+    GOEMOTIONS_TEST,
+    REDDIT,
+    arguments,
+    cpu_seconds,
+    labelled,
+    new_site,
+    percent,
+    row,
+    servers,
+    table,
+    texts_of,
+)
+from emostream import Classifier, Post
+from emostream.feedback.learner import REMEMBERED
 from emostream.labels import EKMAN, NEUTRAL
+from emostream.models.table import labels_at
 from emostream.trainer.evaluation import marks, scores
+from tests.support.servers import wait_until
 
 EMOTIONS = [at for at, label in enumerate(EKMAN) if label != NEUTRAL]
+STEP = 8
+"""Posts that are scored, and then learned, at a time."""
 
 
-def predicted(classifier, posts):
-    return marks(classifier.classify([post.text for post in posts]), EKMAN)
+def rows_of(path):
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
 
 
-def macro_f1(classifier, posts, said=None, columns=slice(None)):
+def shuffled(items):
+    return random.Random(0).sample(items, len(items))
+
+
+def said(classifier, texts, group=None):
+    return marks(classifier.classify([Post(text, group=group) for text in texts]), EKMAN)
+
+
+def texts(posts):
+    return [post.text for post in posts]
+
+
+def macro_f1(classifier, posts, predicted=None, columns=slice(None), group=None):
     truth = classifier.label_matrix([post.labels for post in posts])
-    said = predicted(classifier, posts) if said is None else said
-    return scores(truth[:, columns], said[:, columns])["macro_f1"]
+    predicted = said(classifier, texts(posts), group) if predicted is None else predicted
+    return scores(truth[:, columns], predicted[:, columns])["macro_f1"]
+
+
+def teach(classifier, posts, group=None, sampled=False):
+    labels, groups = [post.labels for post in posts], [group] * len(posts)
+    classifier.learn(texts(posts), labels, groups=groups, sampled=sampled)
+
+
+def clear(classifier):
+    classifier.forget([entry.feedback.id for entry in classifier.feedback])
+    return classifier
+
+
+def points(share):
+    return f"{100 * share:+.1f}"
+
+
+def reach(data, model):
+    def crisis(name, topic):
+        found = rows_of(data / f"crisislex/{name}.csv")
+        return shuffled(
+            list({r["text"][:40]: r["text"] for r in found if r["topic"] == topic}.values())
+        )
+
+    comments = shuffled(labelled(data / "goemotions/dev.tsv"))
+    ordinary = {"Reddit": texts(comments[:2000]), "tweets": crisis("sandy_hurricane", "off-topic")}
+    spare, ordinary["tweets"] = ordinary["tweets"][2000:], ordinary["tweets"][:2000]
+    flood, rest = crisis("alberta_floods", "on-topic"), comments[2000:]
+    joyful = [
+        post.text for post in rest if model.label_matrix([post.labels])[0, EKMAN.index("joy")]
+    ]
+    before = {name: said(clear(model), posts) for name, posts in ordinary.items()}
+    rises = (f"Rise on 2,000 ordinary {name}, points" for name in ("Reddit posts", "tweets"))
+    table("Feedback", *rises, "Unseen flood tweets with the label, %", "Moved")
+    for name, taught, label in (
+        ("None", [], "fear"),
+        *((f"{count} flood tweets as fear", flood[:count], "fear") for count in (1, 20, 100)),
+        ("100 flood tweets as disgust", flood[:100], "disgust"),
+        ("100 Reddit posts wrongly as fear", texts(rest[:100]), "fear"),
+        ("100 Reddit posts wrongly as joy", texts(rest[:100]), "joy"),
+        ("100 tweets wrongly as fear", spare[:100], "fear"),
+        ("1,000 Reddit posts wrongly as fear", texts(rest[:1000]), "fear"),
+        ("100 Reddit posts rightly as joy", joyful[:100], "joy"),
+    ):
+        clear(model).learn(taught, [[label]] * len(taught))
+        at = EKMAN.index(label)
+        shares = [
+            said(model, x)[:, at].mean() - before[n][:, at].mean() for n, x in ordinary.items()
+        ]
+        following = percent(said(model, flood[100:600])[:, at].mean())
+        row(name, *map(points, shares), following, percent(model.feedback_report().moved))
+
+
+def another_domain(data, model):
+    tweets = labelled(data / "covidemo/dev.csv")
+    truth = model.label_matrix([tweet.labels for tweet in tweets])
+    table("CovidEmo after its first 200 tweets, each scored before it is learned", "Macro F1")
+    row("No feedback", percent(macro_f1(clear(model), tweets[200:], None, EMOTIONS)))
+    for name, sampled in (("All labels, as sampled", True), ("Corrections only", False)):
+        predicted = np.zeros_like(truth)
+        clear(model)
+        for start in range(0, len(tweets), STEP):
+            step = slice(start, start + STEP)
+            predicted[step] = said(model, texts(tweets[step]))
+            is_sent = sampled | (predicted[step] != truth[step]).any(1)
+            teach(
+                model,
+                [t for t, sent in zip(tweets[step], is_sent, strict=True) if sent],
+                None,
+                sampled,
+            )
+        row(name, percent(macro_f1(model, tweets[200:], predicted[200:], EMOTIONS)))
+
+
+def harm(data, model):
+    """In GoEmotions' reading, which is that of the labels."""
+    model = Classifier(model.bundle, reading="goemotions")
+    covid = labelled(data / "covidemo/dev.csv")[:300]
+    dev, test = labelled(data / "goemotions/dev.tsv"), labelled(data / GOEMOTIONS_TEST)
+    is_wrong = (said(model, texts(dev)) != model.label_matrix([p.labels for p in dev])).any(1)
+    rng = random.Random(0)
+    noisy = [replace(p, labels=(rng.choice(EKMAN),)) if rng.random() < 0.2 else p for p in dev]
+    before = macro_f1(model, test)
+    table("Feedback", "Change in macro F1 on GoEmotions test")
+    for name, posts, group, sampled in (
+        ("300 COVID labels in another group, sampled", covid, "covid", True),
+        ("300 COVID labels in another group", covid, "covid", False),
+        ("300 COVID labels in no group", covid, None, False),
+        ("1,000 labels from dev, sampled", dev[:1000], None, True),
+        ("The same, a fifth of them wrong", noisy[:1000], None, True),
+        (
+            "1,000 corrections from dev",
+            [dev[at] for at in np.flatnonzero(is_wrong)[:1000]],
+            None,
+            False,
+        ),
+    ):
+        teach(clear(model), posts, group, sampled)
+        row(name, points(macro_f1(model, test, group="reddit") - before))
+
+
+def selection(data, model):
+    """Each group's macro F1, and their mean. A member is judged at its own thresholds."""
+    groups = {
+        "goemotions": shuffled(labelled(data / "goemotions/dev.tsv"))[:2500],
+        "everyday": shuffled(labelled(data / "everyday/dev.csv")),
+    }
+    found, ensemble = {}, clear(model).ensembles[0]
+    for group, posts in groups.items():
+        teach(model, posts[:500], group)
+    for group, posts in groups.items():
+        unseen, limits = posts[500:], ensemble.member_thresholds
+        encoded = ensemble.encode(texts(unseen))
+        opinions = ensemble.poll(encoded).probabilities[:, :, : len(EKMAN)]
+        adaptation = model.learners[0].fit(model.feedback).adaptation
+        at = adaptation.scope_of[group], ensemble.buckets(encoded)
+        for name, predicted in {
+            "DES, with all that feedback does": said(model, texts(unseen), group),
+            "DES, the tables alone": adaptation.tables.conclude(*at, opinions)[1],
+            "Plain average": labels_at(opinions.mean(1), limits.mean(0)),
+            **{f"Member {m}": labels_at(opinions[:, m], limits[m]) for m in range(len(limits))},
+        }.items():
+            found.setdefault(name, []).append(macro_f1(model, unseen, predicted))
+    table("500 labels in each of two groups: macro F1", *groups, "Mean")
+    for name, values in found.items():
+        row(name, *map(percent, values), percent(np.mean(values)))
+
+
+def tags(data, model):
+    train, dev = (
+        [r for r in rows_of(data / f"help_requests/{name}.csv.gz") if r["genre"] == "direct"]
+        for name in ("train", "dev")
+    )
+    wanted = np.array([[r["request"] == "1"] for r in dev])
+    comments = texts(labelled(data / "goemotions/dev.tsv"))
+    draws = {"The first 200": train[:200]}
+    draws |= {f"200 at random, draw {n}": random.Random(n).sample(train, 200) for n in (1, 2, 3)}
+    table("A tag taught with direct messages", "F1 on those of dev", "Fires on GoEmotions dev, %")
+    for name, taught in draws.items():
+        given = [{"needs help": r["request"] == "1"} for r in taught]
+        clear(model).learn([r["text"] for r in taught], tags=given)
+        found, fired = (
+            np.array([[bool(p.tags)] for p in model.classify(posts)])
+            for posts in ([r["text"] for r in dev], comments)
+        )
+        row(name, percent(scores(wanted, found)["macro_f1"]), percent(fired.mean()))
+
+
+def speed(data, _):
+    """Two real workers on one topic: first with no feedback, and then with the memory full."""
+    taught = labelled(data / "everyday/train.csv")[: REMEMBERED + 2000]
+    feedback = [
+        {"id": str(n), "sampled": True, "tags": {f"tag {n % 4}": "help" in p.text}} | asdict(p)
+        for n, p in enumerate(taught)
+    ]
+    loads = {"GoEmotions": texts(labelled(data / "goemotions/train.tsv"))[:20_000]}
+    loads["Reddit"] = texts_of(data / REDDIT)
+    with servers() as (kafka, _), new_site(kafka, threads=1) as site:
+        workers = [site.start("worker").ready() for _ in range(2)]
+        output, sent = site.subscribe("emotions"), 0
+
+        def classify(batch):
+            nonlocal sent
+            before, sent = sum(map(cpu_seconds, workers)), sent + len(batch)
+            site.send("posts", [{"text": text} for text in batch])
+            predictions = output.count(sent)[-len(batch) :]
+            return predictions, len(batch) / (sum(map(cpu_seconds, workers)) - before)
+
+        def rates():
+            return [max(classify(load)[1] for _ in range(2)) for load in loads.values()]
+
+        empty = rates()
+        site.send("feedback", feedback)
+        for worker in workers:
+            wait_until(lambda w=worker: f"table_feedback {len(taught)}" in w.get("/metrics")[1])
+        time.sleep(15)  # For the scores before and after, which are computed in the background.
+        table("Posts a CPU-second, in a worker", "No feedback", "Memory full, 4 tags", "Kept, %")
+        for name, without, full in zip(loads, empty, rates(), strict=True):
+            row(name, f"{without:,.0f}", f"{full:,.0f}", percent(full / without))
+        copies, _ = classify([text for text in set(loads["Reddit"][:200]) for _ in range(16)])
+        results = {(p["text"], str(p["scores"]), str(p["tags"])) for p in copies}
+        print(f"\nTexts with differing scores: {len(results) - len({p['text'] for p in copies})}")
 
 
 def main():
-    data = arguments(__doc__).data
-    shipped, learner = Classifier.load(), Classifier.load()
-    tweets, said = labelled(data / "covidemo/dev.csv"), []
-    for number, tweet in enumerate(tweets):
-        said += list(predicted(learner, [tweet]))
-        learner.learn([tweet.text], [tweet.labels], [str(number)])
-    table("CovidEmo after its first 200 tweets", "Macro F1, six emotions")
-    row("Shipped model", percent(macro_f1(shipped, tweets[200:], None, EMOTIONS)))
-    learned = macro_f1(shipped, tweets[200:], np.array(said[200:]), EMOTIONS)
-    row("Each tweet scored, then learned", percent(learned))
-
-    rng = np.random.default_rng(0)
-    dev, test = labelled(data / "goemotions/dev.tsv"), labelled(data / GOEMOTIONS_TEST)
-    is_wrong = (predicted(shipped, dev) != shipped.label_matrix([p.labels for p in dev])).any(1)
-    clean = [(post.text, post.labels) for post in dev]
-    kinds = {
-        "Clean": clean,
-        "A fifth wrong": [(t, [rng.choice(EKMAN)] if rng.random() < 0.2 else x) for t, x in clean],
-        "Only corrections": [pair for pair, wrong in zip(clean, is_wrong, strict=True) if wrong],
-    }
-    table("1,000 labels from GoEmotions dev", "Change in macro F1 on test")
-    for name, lessons in kinds.items():
-        learner = Classifier.load()
-        learner.learn(*zip(*lessons[:1000], strict=True))
-        row(name, f"{100 * (macro_f1(learner, test) - macro_f1(shipped, test)):+.1f}")
-    statuses = [p.status for p in shipped.classify([post.text for post in test])]
-    print(f"\nTaken for another language: {statuses.count('unsupported_language')} of {len(test)}")
+    options = arguments(__doc__, only="")
+    model = Classifier.load(threads=1)
+    for part in (reach, another_domain, harm, selection, tags, speed):
+        if not options.only or part.__name__ in options.only.split(","):
+            part(options.data, model)
 
 
 if __name__ == "__main__":

@@ -1,43 +1,51 @@
 """The only route from a text to its labels: normalize, select, score, combine, decide."""
 
+import math
 import os
-from collections.abc import Iterable, Sequence
+import threading
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, compress, count, islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from emostream.arrays import BoolArray, FloatArray, IntArray
+from emostream.arrays import BoolArray, FloatArray
 from emostream.errors import EmostreamError
-from emostream.labels import Reading, known_labels
+from emostream.feedback.entries import Entry, FeedbackSet, text_key
+from emostream.feedback.learner import Learner
+from emostream.feedback.observations import PLAIN_POST, ObservationCache
+from emostream.feedback.predictions import predict
+from emostream.feedback.report import FeedbackReport, Reporter
+from emostream.feedback.selection import pick_varied, uncertainty
+from emostream.feedback.state import FeedbackState
+from emostream.labels import Reading
+from emostream.models.attribution import word_weights
 from emostream.models.bundle import Bundle
 from emostream.models.ensemble import Ensemble
-from emostream.models.ledger import (
-    ENTRIES_FILE,
-    Entry,
-    Ledger,
-    Stamp,
-    load_entries,
-    observation_type,
-)
-from emostream.models.pool import Device, Encoded
+from emostream.models.pool import Device, Pool
 from emostream.models.registry import serving_folder
 from emostream.models.routing import Routing, route
-from emostream.models.table import Table
-from emostream.records import Feedback, Post, Prediction, Status, Withdrawal
+from emostream.models.table import label_matrix
+from emostream.records import Feedback, Post, Prediction
 from emostream.settings import Settings, load_settings
+from emostream.sources.feedback import MAX_TAGS, to_feedback
 
 Item = TypeVar("Item")
 
 CHUNK = 4096
 """Posts scored at once: enough to sort into full batches, and a bound on memory."""
-_AFTER_ANY_RECORD = 2**62
 
 
 class Classifier:
-    """`classify` may be called from several threads; `learn` and `forget` from one at a time."""
+    """Labels posts, and learns from feedback. Any method may be called from several threads.
+
+    Attributes:
+        labels: The labels that it gives, in the order of a prediction's `scores`.
+        fine_labels: The finer ones, for a prediction's `fine`.
+        version: The hash of the model's content.
+    """
 
     def __init__(
         self,
@@ -45,22 +53,20 @@ class Classifier:
         device: Device = "cpu",
         threads: int = 1,
         reading: Reading = "everyday",
+        cache: ObservationCache | None = None,
     ) -> None:
         self.bundle = bundle
-        manifest = bundle.manifest
-        self.version = manifest.version
-        self.labels = manifest.blueprint.labels
-        self.fine_labels = manifest.blueprint.fine_labels
+        self.version = bundle.manifest.version
+        self.labels = bundle.manifest.blueprint.labels
+        self.fine_labels = bundle.manifest.blueprint.fine_labels
         self.reading = reading
         self.ensembles = [Ensemble(part, reading, device, threads) for part in bundle.parts]
-        self.pool = self.ensembles[0].pool
-        outputs = len(self.labels) + len(self.fine_labels)
-        self.ledger = Ledger(observation_type(self.pool.members, outputs, len(self.labels)))
-        if ENTRIES_FILE in manifest.checksums:
-            self.ledger.record(load_entries(bundle.folder))
-        self._lessons = count()
+        self.pool: Pool = self.ensembles[0].pool
+        self.learners = [Learner(ensemble, cache) for ensemble in self.ensembles]
         self._may_overlap = threads > 1
-        self.refresh_table()
+        self._learning = threading.RLock()
+        trained = chain.from_iterable(learner.trained_posts.items() for learner in self.learners)
+        self.use_feedback(FeedbackSet(Entry.of(Feedback(id, "", p.labels)) for id, p in trained))
 
     @classmethod
     def load(
@@ -71,7 +77,17 @@ class Classifier:
         threads: int | None = None,
         reading: Reading | None = None,
     ) -> "Classifier":
-        """The model in a folder; without one, the registry's, or else the shipped one."""
+        """Loads a model. What is not given is taken from the settings.
+
+        Args:
+            model: A model's folder. Without one, the registry's model, or else the shipped one.
+            device: `cpu`, `cuda`, or `auto` for a GPU where there is one.
+            threads: How many cores inference may use.
+            reading: `everyday` or `goemotions`: what the labels mean.
+
+        Raises:
+            EmostreamError: The model is missing or damaged, or a setting is bad.
+        """
         folder = None if model is None else Path(model)
         return cls.from_settings(
             load_settings(model=folder, device=device, threads=threads, reading=reading)
@@ -79,16 +95,21 @@ class Classifier:
 
     @classmethod
     def from_settings(cls, settings: Settings) -> "Classifier":
-        return cls(
-            Bundle.open(serving_folder(settings)),
-            settings.device,
-            settings.threads,
-            settings.reading,
-        )
+        """As `load`, with settings that have been read already."""
+        bundle = Bundle.open(serving_folder(settings))
+        return cls(bundle, settings.device, settings.threads, settings.reading)
 
-    def classify(self, posts: Iterable[str | Post]) -> list[Prediction]:
-        """One prediction for each text or post, in order."""
-        remaining = map(_as_post, _listed(posts, "classify"))
+    def classify(self, posts: Iterable[str | Post | None]) -> list[Prediction]:
+        """Gives one prediction for each post, in order. None depends on the other posts.
+
+        Args:
+            posts: Texts or `Post`s, such as a list or a column of a table. A missing value
+                (None, NaN or `pandas.NA`) gets the status `empty`.
+
+        Raises:
+            TypeError: `posts` is one text or a whole table, or holds something that is no text.
+        """
+        remaining = map(_as_post, _items(posts, "classify"))
         chunks = list(iter(lambda: list(islice(remaining, CHUNK)), []))
         if len(chunks) < 2 or not self._may_overlap:
             return list(chain.from_iterable(map(self._classify, chunks)))
@@ -98,90 +119,136 @@ class Classifier:
 
     def learn(
         self,
-        texts: Sequence[str],
-        labels: Sequence[Sequence[str]],
-        ids: Sequence[str] | None = None,
+        texts: Iterable[str],
+        labels: Iterable[Sequence[str] | None] | None = None,
+        ids: Iterable[str] | None = None,
+        *,
+        groups: Iterable[str | None] | None = None,
+        sampled: bool = False,
+        tags: Iterable[Mapping[str, bool] | None] | None = None,
     ) -> None:
-        """Updates the table from true labels. A later lesson with the same id replaces the first.
+        """Learns as a worker does from the feedback topic. It holds for this object only.
 
-        Without `ids`, each text is its own id.
+        Args:
+            texts: The posts.
+            labels: For each text, its true labels. None where there are only tags.
+            ids: For each text, its id. Later feedback with the same id replaces the earlier.
+                Without ids, each text is its own.
+            groups: For each text, its group or None.
+            sampled: Whether the texts were drawn at random, not picked for being wrong.
+            tags: For each text, the tags that it affirms or denies: `{"needs help": True}`.
+
+        Raises:
+            EmostreamError: A label is unknown, a text has neither labels nor tags, the lists
+                differ in length, or there would be too many tags. Nothing is learned then.
         """
-        texts = list(_listed(texts, "learn"))
-        ids = texts if ids is None else list(_listed(ids, "learn"))
-        if not len(texts) == len(labels) == len(ids):
-            raise EmostreamError("learn needs one list of labels, and one id if any, per text")
-        self._record(ids, self.observe(texts, labels))
+        given = {"text": texts, "labels": labels, "id": ids, "group": groups, "tags": tags}
+        columns = {name: list(_items(c, "learn")) for name, c in given.items() if c is not None}
+        if len(set(map(len, columns.values()))) > 1:
+            raise EmostreamError("learn needs one item of labels, ids, groups and tags per text")
+        entries = []
+        for row in zip(*columns.values(), strict=True):
+            values = dict(zip(columns, map(_plain, row), strict=True)) | {"sampled": sampled}
+            entries.append(Entry.of(to_feedback(values, values["text"], self.labels)))
+        with self._learning:
+            feedback = FeedbackSet(chain(self.feedback, entries))
+            if feedback.ignored_tags:
+                raise EmostreamError(f"a model takes at most {MAX_TAGS} tags")
+            self.use_feedback(feedback)
 
-    def forget(self, ids: Sequence[str]) -> None:
-        """Withdraws lessons, as a tombstone on the feedback topic does."""
-        self._record(list(_listed(ids, "forget")), [b""] * len(ids))
+    def forget(self, ids: Iterable[str]) -> None:
+        """Withdraws the feedback with these ids, leaving no trace. Unknown ids are ignored."""
+        gone = set(map(str, _items(ids, "forget")))
+        with self._learning:
+            self.use_feedback(FeedbackSet(e for e in self.feedback if e.feedback.id not in gone))
 
-    def observe(self, texts: Sequence[str], labels: Sequence[Sequence[str]]) -> list[bytes]:
-        """Runs every member on labelled texts, for the ledger."""
-        truth = self.label_matrix(labels)
-        statuses, reading = self.read([_as_post(text) for text in texts])
-        readable = [status == "ok" for status in statuses]
-        rows = np.zeros(sum(readable), self.ledger.row_type)
-        if reading is not None:
-            rows["bucket"], rows["probabilities"] = self.poll_members(reading)
-            rows["truth"] = truth[readable]
-        observations = (row.tobytes() for row in rows)
-        return [next(observations) if is_readable else b"" for is_readable in readable]
+    @property
+    def feedback(self) -> FeedbackSet:
+        """The feedback that is in force now."""
+        return self._reporter.state.feedback
 
-    def entries(self, stamped: Sequence[tuple[Feedback | Withdrawal, Stamp]]) -> list[Entry]:
-        """For the ledger, from records of the feedback topic. What it already has is not scored."""
-        news = [(item, stamp) for item, stamp in stamped if self.ledger.is_news(item.id, stamp)]
-        lessons = [item for item, _ in news if isinstance(item, Feedback)]
-        seen = iter(self.observe([f.text for f in lessons], [f.labels for f in lessons]))
-        return [
-            Entry(item.id, stamp, next(seen) if isinstance(item, Feedback) else b"")
-            for item, stamp in news
-        ]
+    def use_feedback(self, feedback: FeedbackSet) -> None:
+        """Replaces all feedback. Until this returns, posts are labelled as before."""
+        with self._learning:
+            self._reporter = Reporter(FeedbackState(self.learners, feedback))
 
-    def prove(self) -> None:
+    def feedback_report(self, group: str | None = None) -> FeedbackReport:
+        """Whether feedback has helped, how far it reaches, and the tables that `group` gets.
+
+        The first call after a change of feedback may take a second or two.
+        """
+        return self._reporter.report(group)
+
+    def explain(
+        self, text: str, label: str, group: str | None = None, lang: str | None = None
+    ) -> list[tuple[str, float]]:
+        """Each word of a post, with what it adds to the label's log-odds.
+
+        A long post is given in runs of words. All weights are 0 if the post cannot be read, or
+        the model has no such label.
+        """
+        routes = self.route([Post(text, lang=lang)]).routes
+
+        def score(variants: list[str]) -> FloatArray:
+            if not routes or label not in self.labels:
+                return np.zeros(len(variants))
+            # Not through `classify`: a part of a post could be taken for another language.
+            fit = self._reporter.state.fit(routes[0].ensemble)
+            _, decisions = fit.score(fit.ensemble.encode(variants), [group] * len(variants))
+            return decisions.scores[:, self.labels.index(label)]
+
+        return word_weights(score, text)
+
+    def most_informative(self, posts: Iterable[str | Post], count: int) -> list[int]:
+        """The positions of up to `count` posts whose labels would teach most, best first.
+
+        They are varied posts that the model is unsure of, and whose texts have no labels yet.
+        They are no random sample, so their labels must not be sent as `sampled`.
+        """
+        state, fresh = self._reporter.state, {}
+        for at, post in enumerate(map(_as_post, _items(posts, "most_informative"))):
+            known = state.corrections.get(key := text_key(post.text))
+            if not (known and known.labels):
+                fresh[key] = at, post
+        places, candidates = [at for at, _ in fresh.values()], [post for _, post in fresh.values()]
+        worth: dict[int, float] = {}
+        for part in self.route(candidates).routes:
+            groups = [candidates[row].group for row in part.rows]
+            fit = state.fit(part.ensemble)._replace(
+                space=self.learners[part.ensemble].anchors.space
+            )
+            scored, decisions = fit.score(part.encoded, groups)
+            picked = pick_varied(uncertainty(decisions), scored.embeddings, count)
+            worth |= {places[part.rows[row]]: value for row, value in picked.items()}
+        return sorted(worth, key=worth.__getitem__, reverse=True)[:count]
+
+    def smoke_test(self) -> None:
         """Raises unless the model can classify a plain post."""
-        [prediction] = self.classify(["What a good day this is"])
-        if not np.isfinite(sum(prediction.scores.values())):
+        [prediction] = self.classify([PLAIN_POST])
+        if not math.isfinite(sum(prediction.scores.values())):
             raise EmostreamError(f"the model in {self.bundle.folder} gives no usable scores")
 
-    smoke_test = prove
-
-    def refresh_table(self) -> None:
-        """Makes the table follow the ledger."""
-        manifest = self.bundle.manifest
-        self.table = Table(manifest.table(self.reading), manifest.selection, self.ledger.evidence())
+    prove = smoke_test
 
     def label_matrix(self, labels: Sequence[Sequence[str]]) -> BoolArray:
-        named = [known_labels(names, self.labels) for names in labels]
-        marks = [[label in names for label in self.labels] for names in named]
-        return np.array(marks, bool).reshape(len(named), len(self.labels))
+        """By post and label, from each post's names of labels."""
+        return label_matrix(labels, self.labels)
 
     def route(self, posts: Sequence[Post]) -> Routing:
+        """Each post's status and language, and its tokens in the ensemble that reads it."""
         return route(self.ensembles, [post.text for post in posts], [post.lang for post in posts])
 
-    def read(self, posts: Sequence[Post]) -> tuple[list[Status], Encoded | None]:
-        """Every post's status, and the tokens of those that are `ok`, if any."""
-        routing = self.route(posts)
-        return routing.statuses, routing.routes[0].encoded if routing.routes else None
-
-    def poll_members(self, reading: Encoded) -> tuple[IntArray, FloatArray]:
-        """Each post's bucket, and the probabilities of all members, selected or not."""
-        everyone = np.ones((len(reading.words), self.pool.members), bool)
-        return self._buckets(reading), self.pool.infer(reading, everyone).probabilities
-
-    def _buckets(self, reading: Encoded) -> IntArray:
-        return self.ensembles[0].buckets(reading)
-
-    def _record(self, ids: Sequence[str], observations: list[bytes]) -> None:
-        self.ledger.record(
-            Entry(id, Stamp(_AFTER_ANY_RECORD, -1, next(self._lessons)), observation)
-            for id, observation in zip(ids, observations, strict=True)
-        )
-        self.refresh_table()
-
     def _classify(self, posts: list[Post]) -> list[Prediction]:
-        routing = self.route(posts)
-        predictions = [
+        state, routing = self._reporter.state, self.route(posts)
+        version, revision = self.version, state.feedback.revision
+        results: list[Any] = [None] * len(posts)
+        for part in routing.routes:
+            read = [posts[row] for row in part.rows]
+            columns = predict(state.fit(part.ensemble), state.corrections, read, part.encoded)
+            for row, result in zip(part.rows, zip(*columns, strict=True), strict=True):
+                results[row] = result
+        filled = (result or ([], {}, {}, {}, {}, None, False, None) for result in results)
+        return [
             Prediction(
                 id=post.id,
                 time=post.time,
@@ -194,57 +261,51 @@ class Classifier:
                 edited_at=post.edited_at,
                 extra=post.extra,
                 status=status,
-                model=self.version,
+                labels=labels,
+                scores=scores,
+                fine=fine,
+                tags=tags,
+                members=members,
+                ambiguity=ambiguity,
+                truncated=truncated,
+                model=version,
+                uncalibrated=own,
+                revision=revision,
             )
-            for post, status, lang in zip(posts, routing.statuses, routing.languages, strict=True)
-        ]
-        for part in routing.routes:
-            ensemble = self.ensembles[part.ensemble]
-            starting = Table(ensemble.starting_table, ensemble.selection)
-            table = starting if part.ensemble else self.table
-            self._fill([predictions[row] for row in part.rows], ensemble, part.encoded, table)
-        return predictions
-
-    def _fill(
-        self, predictions: list[Prediction], ensemble: Ensemble, reading: Encoded, table: Table
-    ) -> None:
-        buckets = ensemble.buckets(reading)
-        weights = table.weights[buckets]
-        probabilities = ensemble.pool.infer(reading, weights[:, :, 0] > 0).probabilities
-        scores, labels = table.conclude(probabilities, weights)
-        main, fine = np.hsplit(scores.round(4), [len(self.labels)])
-        members = [
-            {f"m{member}": weight for member, weight in enumerate(row) if weight}
-            for row in table.weights.mean(2).round(6).tolist()
-        ]
-        columns = (main, labels, buckets, reading.ambiguity.round(2))
-        rows = zip(predictions, reading.truncated, *(c.tolist() for c in columns), strict=True)
-        for prediction, truncated, its_scores, its_labels, bucket, ambiguity in rows:
-            prediction.labels = list(compress(self.labels, its_labels))
-            prediction.scores = dict(zip(self.labels, its_scores, strict=True))
-            prediction.members = members[bucket].copy()
-            prediction.ambiguity = ambiguity
-            prediction.truncated = truncated
-        if table.recalibration.strength:
-            _, own = table.conclude(probabilities, weights, recalibrated=False)
-            for post in np.flatnonzero((own != labels).any(1)).tolist():
-                predictions[post].uncalibrated = list(compress(self.labels, own[post]))
-        passed = fine >= table.fine_thresholds
-        for (post, label), score in zip(
-            np.argwhere(passed).tolist(), fine[passed].tolist(), strict=True
-        ):
-            predictions[post].fine[self.fine_labels[label]] = score
+            for post, status, lang, (labels, scores, fine, tags, members, ambiguity, truncated, own)
+            in zip(posts, routing.statuses, routing.languages, filled, strict=True)
+        ]  # fmt: skip
 
 
-def _listed(items: Iterable[Item], method: str) -> Iterable[Item]:
+def _items(items: Iterable[Item], method: str) -> Iterable[Item]:
     if isinstance(items, str | bytes | Post):
         raise TypeError(f"{method} takes a list; put a single item in one")
+    # Iterating over a table or a mapping gives the names of its columns.
+    if isinstance(items, Mapping) or hasattr(type(items), "columns"):
+        raise TypeError(f'{method} takes one column, not a whole table; pass table["text"]')
     return items
 
 
-def _as_post(item: str | Post) -> Post:
+def _is_missing(item: Any) -> bool:
+    if isinstance(item, float | np.floating):
+        return math.isnan(item)
+    return item is None or type(item).__name__ in ("NAType", "NaTType")  # Those of pandas.
+
+
+def _plain(cell: Any) -> Any:
+    """A cell of one of `learn`'s arguments, as JSON would have it."""
+    if isinstance(cell, np.ndarray | np.generic):
+        cell = cell.tolist()
+    if isinstance(cell, tuple | set | frozenset):
+        return list(cell)
+    return None if _is_missing(cell) else dict(cell) if isinstance(cell, Mapping) else cell
+
+
+def _as_post(item: str | Post | None) -> Post:
     if isinstance(item, Post):
         return item
-    if not isinstance(item, str):
-        raise TypeError(f"a post must be a str or a Post, not {type(item).__name__}")
-    return Post(item)
+    if isinstance(item, str):
+        return Post(str(item))
+    if _is_missing(item):
+        return Post("")
+    raise TypeError(f"a post must be a str or a Post, not {type(item).__name__}")

@@ -1,16 +1,12 @@
 import random
 
+import numpy as np
 import pytest
 
-from emostream import Classifier, EmostreamError
+from emostream import Classifier, Post
 from emostream.models.bundle import SHIPPED
-from tests.support.posts import jargon, posts
-
-PROBE = ["The gauge is at level 7 for the river"]
-
-
-def teach(classifier, lessons):
-    classifier.learn(*([lesson[field] for lesson in lessons] for field in ("text", "labels", "id")))
+from emostream.models.table import predict_with
+from tests.support.posts import ordinary, posts, reports
 
 
 def test_a_post_gets_the_same_alone_in_any_batch_and_on_any_number_of_threads(
@@ -25,6 +21,18 @@ def test_a_post_gets_the_same_alone_in_any_batch_and_on_any_number_of_threads(
     assert Classifier.load(SHIPPED, device="cpu", threads=3).classify(texts[::-1]) == together[::-1]
 
 
+def test_with_no_feedback_the_starting_table_decides(classifier):
+    given = [Post(text, lang="en") for text in ordinary(200)]
+    predictions, ensemble = classifier.classify(given), classifier.ensembles[0]
+    [read] = classifier.route(given).routes
+    opinions, buckets = ensemble.poll(read.encoded).probabilities, ensemble.buckets(read.encoded)
+    scores, labels = predict_with(ensemble.starting_table, ensemble.selection, buckets, opinions)
+    assert [[*p.scores.values()] for p in predictions] == scores[:, :7].round(4).tolist()
+    assert (classifier.label_matrix([p.labels for p in predictions]) == labels).all()
+    assert {(p.uncalibrated, p.revision) for p in predictions} == {(None, None)}
+    assert "anchors" not in vars(classifier.learners[0])
+
+
 def test_distress_at_the_end_of_a_long_post_counts(classifier):
     filler = "The council met on Tuesday and went through the agenda. "
     within, beyond = classifier.classify([filler * n + "I am terrified." for n in (44, 60)])
@@ -32,33 +40,35 @@ def test_distress_at_the_end_of_a_long_post_counts(classifier):
     assert beyond.truncated
 
 
-def test_feedback_repairs_a_new_domain_and_leaves_plain_posts_alone(classifier):
-    [before] = classifier.classify(PROBE)
-    teach(classifier, jargon(100))
-    after, plain = classifier.classify([*PROBE, "Thank you so much, I love it"])
-    assert "fear" not in before.labels and "fear" in after.labels
-    assert after.uncalibrated == before.labels
-    assert "joy" in plain.labels
-
-
-def test_repeats_replacements_and_withdrawals_count_as_the_last_word(classifier):
-    lessons = jargon(60)
-    teach(classifier, lessons)
-    wanted = classifier.classify(PROBE)
-    teach(classifier, [lesson | {"labels": ["joy"]} for lesson in lessons + jargon(30, prefix="x")])
-    assert classifier.classify(PROBE) != wanted
-    teach(classifier, lessons * 2)
-    classifier.forget([lesson["id"] for lesson in jargon(30, prefix="x")])
-    assert classifier.classify(PROBE) == wanted
-
-
-def test_mistakes_are_explained_and_change_nothing(classifier):
-    before = classifier.classify(PROBE)
-    with pytest.raises(EmostreamError, match="'hangry'; the valid ones are anger, disgust"):
-        classifier.learn(["a", "b"], [["fear"], ["hangry"]])
-    with pytest.raises(EmostreamError, match="per text"):
-        classifier.learn(["a", "b"], [["fear"]])
+def test_a_missing_value_is_empty_and_a_table_is_refused(classifier):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame({"text": ["I love this so much", None, np.nan, pandas.NA]})
+    for column in (frame["text"], frame["text"].astype("string"), frame["text"].to_numpy()):
+        assert [p.status for p in classifier.classify(column)] == ["ok", "empty", "empty", "empty"]
+    for table in (frame, {"text": ["I love it"]}):
+        with pytest.raises(TypeError, match="one column"):
+            classifier.classify(table)
     with pytest.raises(TypeError, match="takes a list"):
         classifier.classify("one text")
-    assert classifier.classify(PROBE) == before
+    with pytest.raises(TypeError, match="not int"):
+        classifier.classify([7])
     assert classifier.classify([]) == []
+
+
+def test_an_explanation_marks_emotion_words_even_where_they_repeat_each_other(classifier):
+    weights = classifier.explain("I am scared and terrified and afraid and frightened", "fear")
+    fearful = {"scared", "terrified", "afraid", "frightened"}
+    others = [weight for word, weight in weights if word not in fearful]
+    assert min(weight for word, weight in weights if word in fearful) > max(0.5, *others)
+    assert classifier.explain("so scared", "no such label") == [("so", 0), ("scared", 0)]
+    assert classifier.explain(" ", "fear") == []
+
+
+def test_the_posts_to_label_next_are_varied_and_new(classifier):
+    candidates = [*reports("flood", 1) * 5, "", *ordinary(30)]
+    first = classifier.most_informative(candidates, 40)
+    assert len({candidates[at] for at in first} - {""}) == len(first) == 31
+    classifier.learn([candidates[first[0]]], [["joy"]])
+    assert first[0] not in classifier.most_informative(candidates, 40)
+    sure, unsure = "Thank you so much, I love it!", "Well, that was something, I guess"
+    assert classifier.most_informative([sure, unsure], 1) == [1]

@@ -7,7 +7,7 @@ import typer
 
 from emostream.cli import options
 from emostream.cli.options import reading_files, settings_from
-from emostream.errors import needs_extra
+from emostream.errors import EmostreamError, needs_extra
 from emostream.records import to_json
 
 
@@ -17,6 +17,9 @@ def evaluate(
     model: options.Model = None,
     json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
     against: Annotated[Path | None, typer.Option(help="Another model, for a paired test.")] = None,
+    feedback: Annotated[
+        Path | None, typer.Option(help="Labelled posts to learn: scores before and after.")
+    ] = None,
     plot: Annotated[Path | None, typer.Option(help="Save the confusion plot here.")] = None,
     reading: options.Reading = None,
     device: options.Device = None,
@@ -26,8 +29,9 @@ def evaluate(
 ) -> None:
     """Score a model on a labelled file."""
     from emostream.classifier import Classifier
+    from emostream.sources.feedback import to_feedback
     from emostream.trainer.data import read_labelled
-    from emostream.trainer.evaluation import evaluate_model
+    from emostream.trainer.evaluation import evaluate_feedback, evaluate_model
     from emostream.trainer.printing import print_evaluation
 
     if plot:
@@ -35,16 +39,20 @@ def evaluate(
             from emostream.trainer.plots import save_confusion
     settings = settings_from(context)
     classifier = Classifier.from_settings(settings)
-    rival = (
-        Classifier.load(against, device=settings.device, threads=settings.threads)
-        if against
-        else None
-    )
+    other = against and Classifier.from_settings(settings.model_copy(update={"model": against}))
+    labels = classifier.labels
     with reading_files(settings) as files:
-        report = evaluate_model(classifier, read_labelled(files, file, classifier.labels), rival)
+        posts = read_labelled(files, file, labels)
+        if feedback:
+            records = list(files.read(feedback, lambda row, _: to_feedback(row, None, labels)))
+            if not records:
+                raise EmostreamError(f"{feedback} holds no labelled posts")
+            report = evaluate_feedback(classifier, posts, records, other)
+        else:
+            report = evaluate_model(classifier, posts, other)
         if json:
             print(to_json(report).decode())
         else:
             print_evaluation(report)
         if plot:
-            save_confusion(report["confusion"], classifier.labels, plot)
+            save_confusion(report["confusion"], labels, plot)

@@ -1,18 +1,17 @@
-"""The competence table: what a model shipped with, and what feedback has made of it."""
+"""The competence table that a model starts from, and how a table turns opinions into labels."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from emostream.arrays import BoolArray, FloatArray, IntArray
+from emostream.labels import known_labels
 from emostream.models import des
 from emostream.models.decision import decide
-from emostream.models.recalibration import Recalibration, recalibrate
 
-HALF_LIFE = 1000
-"""A label counts half once this many newer ones have come."""
-REMEMBERED = 8 * HALF_LIFE
 PRIOR_POSTS = 200.0
+"""What a table counts as in each bucket, against new evidence."""
 
 
 @dataclass(frozen=True)
@@ -21,69 +20,39 @@ class ShippedTable:
 
     regions: des.Regions
     competence: list[list[list[float]]]
+    """By bucket, member and label."""
     meta_weights: list[float]
     thresholds: list[float]
     fine_thresholds: list[float]
-    mistakes: list[list[float]] = field(default_factory=list)
-    """Counts of wrong predictions, by the label said and the label wanted."""
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """What every member said of some labelled posts, oldest first."""
-
-    buckets: IntArray
-    probabilities: FloatArray
-    truth: BoolArray
-
-
-class Table:
-    """Immutable, and a pure function of its evidence: workers that share that agree exactly."""
-
-    def __init__(
-        self, shipped: ShippedTable, selection: des.Selection, evidence: Evidence | None = None
-    ) -> None:
-        self._selection = selection
-        self._own_thresholds = np.array(shipped.thresholds)
-        self.fine_thresholds = np.array(shipped.fine_thresholds)
-        self.competence: FloatArray = np.array(shipped.competence)
-        self.recalibration = Recalibration.none(self._own_thresholds)
-        meta = np.array(shipped.meta_weights)
-        self.weights = des.member_weights(self.competence, meta, selection)
-        if evidence is None:
-            return
-        buckets, probabilities = evidence.buckets, evidence.probabilities
-        fade = 0.5 ** (np.arange(len(buckets))[::-1] / HALF_LIFE)
-        correct = self.member_labels(probabilities) == evidence.truth[:, None]
-        self.competence = des.competence(buckets, correct, fade, self.competence, PRIOR_POSTS)
-        self.weights = des.member_weights(self.competence, meta, selection)
-        self.recalibration = recalibrate(
-            des.combine(probabilities, self.weights[buckets]),
-            evidence.truth,
-            fade,
-            self._own_thresholds,
-            np.array(shipped.mistakes or np.ones((len(shipped.thresholds),) * 2)),
-        )
-
-    def member_labels(self, probabilities: FloatArray) -> BoolArray:
-        return decide(probabilities[:, :, : len(self._own_thresholds)], self._own_thresholds)
-
-    def conclude(
-        self, probabilities: FloatArray, weights: FloatArray, *, recalibrated: bool = True
-    ) -> tuple[FloatArray, BoolArray]:
-        """Scores by post and output, and labels by post, from the members' probabilities."""
-        scale = self.recalibration if recalibrated else Recalibration.none(self._own_thresholds)
-        scores = scale.apply(des.combine(probabilities, weights))
-        labels = len(scale.thresholds)
-        if self._selection.combination == "average":
-            return scores, decide(scores[:, :labels], scale.thresholds)
-        ballots = decide(scale.apply(probabilities)[..., :labels], scale.thresholds)
-        return scores, decide((ballots * weights).sum(1), np.full(labels, 0.5))
 
 
 def predict_with(
     shipped: ShippedTable, selection: des.Selection, buckets: IntArray, probabilities: FloatArray
 ) -> tuple[FloatArray, BoolArray]:
     """Scores by post and output, and labels by post, as a table gives them with no feedback."""
-    table = Table(shipped, selection)
-    return table.conclude(probabilities, table.weights[buckets])
+    competence, meta = np.array(shipped.competence), np.array(shipped.meta_weights)
+    weights = des.member_weights(competence, meta, selection)[buckets]
+    return conclude(probabilities, weights, np.array(shipped.thresholds), selection)
+
+
+def conclude(
+    probabilities: FloatArray, weights: FloatArray, thresholds: FloatArray, selection: des.Selection
+) -> tuple[FloatArray, BoolArray]:
+    """As `predict_with`, from weights by post, member and label, and thresholds for all or each."""
+    scores, labels = des.combine(probabilities, weights), weights.shape[2]
+    if selection.combination == "average":
+        return scores, labels_at(scores[:, :labels], thresholds)
+    ballots = labels_at(probabilities[..., :labels], thresholds[..., None, :])
+    return scores, decide((ballots * weights).sum(1), np.full(labels, 0.5))
+
+
+def labels_at(scores: FloatArray, thresholds: FloatArray) -> BoolArray:
+    """As `decide`, with thresholds that may differ from row to row."""
+    return decide(scores / thresholds, np.ones(scores.shape[-1]))
+
+
+def label_matrix(given: Sequence[Sequence[str]], labels: Sequence[str]) -> BoolArray:
+    """By post and label. Raises `UnreadableError` for a name that stands for none of `labels`."""
+    named = {names: known_labels(names, labels) for names in set(map(tuple, given))}
+    marks = [[label in named[tuple(names)] for label in labels] for names in given]
+    return np.array(marks, bool).reshape(len(given), len(labels))

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import structlog
@@ -11,35 +11,47 @@ from emostream.classifier import Classifier
 from emostream.errors import EmostreamError
 from emostream.models.bundle import SHIPPED, Bundle
 from emostream.models.registry import SHIPPED_NAME, Registry
-from emostream.serving.keeper import TableKeeper
-from emostream.serving.shared_table import connect
+from emostream.serving.follower import FeedbackFollower
+from emostream.serving.redis_cache import RedisCache, connect
 from emostream.settings import Settings
 
 log = structlog.get_logger()
 _POLL_SECONDS = 1.0
-_TABLE_WAIT_SECONDS = 5.0
+_FEEDBACK_WAIT_SECONDS = 300.0
 _RETRY_SECONDS = 60.0
 
 
 class LiveModel:
-    """Read `keeper` once per batch: a swap then never falls inside one."""
+    """Read `classifier` once for each batch: a swap then never falls inside one."""
 
-    keeper: TableKeeper
+    follower: FeedbackFollower
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._registry = Registry(settings.registry)
-        self._redis = connect(settings)
-        self._keeping: asyncio.Task[None] | None = None
-        self._wanted: Path | None = None
+    def __init__(self, settings: Settings, follow_feedback: bool = True) -> None:
+        """Without `follow_feedback`, it uses neither Kafka nor Redis."""
+        self.ready = asyncio.Event()
+        """Set once the classifier holds all feedback. It stays set, since a swap waits for that."""
         self.failed_loads = 0
+        client = connect(settings) if follow_feedback else None
+        self.cache = RedisCache(client, settings.feedback_topic) if client else None
+        self._settings = settings
+        self.follows_feedback = follow_feedback
+        self._registry = Registry(settings.registry)
+        self._following: asyncio.Future[None] | None = None
+        self._wanted: Path | None = None
 
     @property
     def classifier(self) -> Classifier:
-        return self.keeper.classifier
+        return self.follower.classifier
+
+    @property
+    def keeper(self) -> FeedbackFollower:
+        return self.follower
 
     async def start(self) -> None:
-        """A worker that restarts while a bad version is promoted serves what the others kept."""
+        """Loads the model, without waiting for its feedback.
+
+        A worker that restarts while a bad version is promoted serves what the others kept.
+        """
         if self._settings.model:
             return await self._serve(self._settings.model)
         for version in reversed([SHIPPED_NAME, *self._registry.history()]):
@@ -52,12 +64,13 @@ class LiveModel:
         return None
 
     async def run(self) -> None:
+        """Follows the registry until cancelled. Raises if the serving model breaks."""
         clock = asyncio.get_running_loop().time
         retry_at = clock() + _RETRY_SECONDS
         while True:
-            assert self._keeping
-            if (await asyncio.wait([self._keeping], timeout=_POLL_SECONDS))[0]:
-                return self._keeping.result()
+            assert self._following
+            if (await asyncio.wait([self._following], timeout=_POLL_SECONDS))[0]:
+                return self._following.result()
             if self._settings.model:
                 continue
             try:
@@ -68,53 +81,71 @@ class LiveModel:
                     retry_at = clock() + _RETRY_SECONDS
                 continue
             is_due = wanted != self._wanted or clock() > retry_at
-            if is_due and wanted != self.keeper.classifier.bundle.folder:
+            if is_due and wanted != self.classifier.bundle.folder:
                 await self._try_serving(wanted)
                 retry_at = clock() + _RETRY_SECONDS
             self._wanted = wanted
 
     async def close(self) -> None:
-        if self._keeping:
-            self._keeping.cancel()
-            await asyncio.wait([self._keeping], timeout=0.5)
-        if self._redis:
-            await self._redis.aclose()
+        if self._following:
+            self._following.cancel()
+            await asyncio.wait([self._following], timeout=0.5)
+        if self.cache:
+            self.cache.close()
 
     async def _try_serving(self, folder: Path) -> bool:
         try:
             await self._serve(folder)
         except Exception as error:  # Whatever is wrong with it, the old model is still good.
             self.failed_loads += 1
-            log.error("cannot load the promoted model", folder=str(folder), reason=str(error))
+            reason = str(error) or type(error).__name__
+            log.error("cannot load the promoted model", folder=str(folder), reason=reason)
             return False
         return True
 
     async def _serve(self, folder: Path) -> None:
-        keeper = TableKeeper(
-            await asyncio.to_thread(self._load, folder), self._settings, self._redis
-        )
-        keeping = asyncio.create_task(keeper.run())
-        with suppress(TimeoutError):
-            await asyncio.wait_for(keeper.caught_up.wait(), _TABLE_WAIT_SECONDS)
-        if self._keeping:
-            self._keeping.cancel()
-        self.keeper, self._keeping = keeper, keeping
-        log.info("serving", model=keeper.classifier.version)
+        classifier = await asyncio.to_thread(self._load, folder)
+        caught_up = asyncio.Event() if self._following else self.ready
+        follower = FeedbackFollower(classifier, self._settings, self.cache, caught_up)
+        following: asyncio.Future[None]
+        if self.follows_feedback:
+            following = asyncio.create_task(follower.run())
+        else:
+            caught_up.set()
+            following = asyncio.get_running_loop().create_future()
+        if self._following:
+            await _until_set(caught_up, following)
+            self._following.cancel()
+            self.ready.set()
+        self.follower, self._following = follower, following
+        log.info("serving", model=classifier.version)
 
     def _load(self, folder: Path) -> Classifier:
+        settings = self._settings
         classifier = Classifier(
-            Bundle.open(folder),
-            self._settings.device,
-            self._settings.threads,
-            self._settings.reading,
+            Bundle.open(folder), settings.device, settings.threads, settings.reading, self.cache
         )
-        classifier.prove()
+        classifier.smoke_test()
         return classifier
 
 
+async def _until_set(event: asyncio.Event, task: asyncio.Future[None]) -> None:
+    """Waits for `task` to set `event`. If it fails or is too slow, cancels it and raises."""
+    try:
+        async with asyncio.timeout(_FEEDBACK_WAIT_SECONDS):
+            while not event.is_set():
+                if (await asyncio.wait([task], timeout=0.05))[0]:
+                    task.result()
+    except BaseException:
+        task.cancel()
+        raise
+
+
 @asynccontextmanager
-async def open_live_model(settings: Settings) -> AsyncIterator[LiveModel]:
-    model = LiveModel(settings)
+async def open_live_model(
+    settings: Settings, follow_feedback: bool = True
+) -> AsyncIterator[LiveModel]:
+    model = LiveModel(settings, follow_feedback)
     try:
         await model.start()
         yield model

@@ -7,9 +7,8 @@ from sklearn import metrics
 
 from emostream.models import des
 from emostream.models.decision import decide
-from emostream.models.ledger import Entry, Ledger, Stamp, observation_type
 from emostream.models.metrics import five_metrics
-from emostream.models.table import Evidence, ShippedTable, Table
+from emostream.models.table import ShippedTable, predict_with
 
 TABLES = arrays(float, (2, 4, 3), elements=st.floats(0, 1))
 
@@ -45,48 +44,13 @@ def test_buckets_go_by_length_and_then_by_ambiguity():
     assert regions.buckets(words, ambiguity).tolist() == [0, 1, 2, 3]
 
 
-SHIPPED = ShippedTable(
-    des.Regions([], [[]]),
-    np.full((1, 3, 2), 0.9).tolist(),
-    [1, 1, 1],
-    [0.5, 0.5],
-    [],
-    [[0, 9], [9, 0]],
-)
-
-
 @pytest.mark.parametrize(("combination", "wanted"), [("average", [1, 0]), ("vote", [0, 1])])
 def test_one_very_sure_member_sways_an_average_but_not_a_vote(combination, wanted):
-    table = Table(SHIPPED, des.Selection(keep=3, combination=combination))
+    competence = np.full((1, 3, 2), 0.9).tolist()
+    table = ShippedTable(des.Regions([], [[]]), competence, [1, 1, 1], [0.5, 0.5], [])
+    selection = des.Selection(keep=3, combination=combination)
     opinions = np.array([[[0.99, 0.01], [0.45, 0.55], [0.45, 0.55]]])
-    assert table.conclude(opinions, table.weights)[1].tolist() == [wanted]
-
-
-def test_thin_evidence_moves_little_and_old_evidence_fades():
-    def competence(*runs):
-        truth = np.concatenate([np.tile([right, not right], (n, 1)) for right, n in runs])
-        opinions = np.tile([0.9, 0.1], (len(truth), 3, 1))
-        evidence = Evidence(np.zeros(len(truth), int), opinions, truth)
-        return Table(SHIPPED, des.Selection(), evidence).competence.mean()
-
-    assert competence((False, 2)) == pytest.approx(0.9, abs=0.01)
-    assert competence((False, 3000), (True, 3000)) > 0.85
-    assert competence((True, 3000), (False, 3000)) < 0.25
-
-
-@given(st.lists(st.tuples(st.sampled_from("abcd"), st.integers(0, 3)), min_size=1), st.randoms())
-def test_any_replay_leaves_what_each_ids_last_record_would(history, rng):
-    row_type = observation_type(1, 1, 1)
-    records = [
-        Entry(id, Stamp(offset, 0, offset), np.array((n, 0, 1), row_type).tobytes() if n else b"")
-        for offset, (id, n) in enumerate(history)
-    ]
-    untidy, tidy = Ledger(row_type), Ledger(row_type)
-    untidy.record(rng.sample(records * 2, 2 * len(records)))
-    tidy.record(
-        entry for entry in {entry.id: entry for entry in records}.values() if entry.observation
-    )
-    assert repr(untidy.evidence()) == repr(tidy.evidence())
+    assert predict_with(table, selection, np.zeros(1, int), opinions)[1].tolist() == [wanted]
 
 
 def test_metrics_agree_with_scikit_learn():

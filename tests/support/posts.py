@@ -3,6 +3,7 @@
 import base64
 import json
 import random
+from itertools import product
 from pathlib import Path
 
 FEELINGS = {
@@ -61,3 +62,28 @@ def case_bytes(case):
     if "value_base64" in case:
         return base64.b64decode(case["value_base64"])
     return None if case["value"] is None else case["value"].encode()
+
+
+_SUBJECTS = {
+    "flood": (
+        "The river,The flood,The water,Floodwater,The water level,The creek,The flooding",
+        "has reached,is rising at,is up to the steps of,now covers,is spreading toward,came into",
+    ),
+    "virus": (
+        "Covid testing,The coronavirus,A vaccine clinic,The lockdown,Quarantine,The mask rule",
+        "has come to,starts Monday at,is in the news at,continues at,is changing life at",
+    ),
+}
+
+
+def ordinary(count):
+    """Up to 700 distinct model-written posts on all kinds of things. None is an anchor."""
+    path = Path(__file__).parents[1] / "feedback" / "ordinary.txt"
+    return path.read_text(encoding="utf-8").splitlines()[:count]
+
+
+def reports(subject, count, seed=0):
+    """Distinct plain reports on one subject, `flood` or `virus`."""
+    what, does = (part.split(",") for part in _SUBJECTS[subject])
+    texts = list(map(" ".join, product(what, does, ["the"], THINGS, PLACES)))
+    return random.Random(seed).sample(texts, count)

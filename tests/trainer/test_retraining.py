@@ -7,13 +7,13 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
 import pytest
+from emostream.models.ledger import Stamp
 from filelock import FileLock
 from safetensors.numpy import load_file
 
 from emostream import Classifier, EmostreamError, Post
 from emostream.models.bundle import SHIPPED
 from emostream.models.decision import logit
-from emostream.models.ledger import Stamp
 from emostream.models.registry import Registry
 from emostream.models.weights import WEIGHTS_FILE
 from emostream.records import Feedback

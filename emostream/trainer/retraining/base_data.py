@@ -40,14 +40,18 @@ def load_base_data(settings: Settings, labels: Sequence[str]) -> BaseData:
     folder = settings.base_data or download(
         GOEMOTIONS_URL, GOEMOTIONS_SHA256, user_cache_path("emostream") / "goemotions"
     )
-    # The field settings describe the posts topic, not these files.
-    plain = RecordReader(Settings.model_construct())
-    files = FileReader(plain, lambda reason: log.warning("bad row in the base data", reason=reason))
+    files = plain_files()
     train = read_labelled(files, _find(folder, "train"), labels)
     dev = read_labelled(files, _find(folder, "dev", "val", "validation"), labels)
     if len(dev) < 20:
         raise EmostreamError(f"the dev file in {folder} needs at least 20 posts")
     return BaseData(train, dev[::2], dev[1::2])
+
+
+def plain_files() -> FileReader:
+    """A reader without the field settings, which describe the posts topic."""
+    plain = RecordReader(Settings.model_construct())
+    return FileReader(plain, lambda reason: log.warning("bad row in the base data", reason=reason))
 
 
 def download(url: str, checksums: dict[str, str], folder: Path) -> Path:

@@ -1,10 +1,11 @@
-"""A candidate: the base model, retrained on feedback mixed with base data.
+"""A candidate: the base model, retrained on feedback mixed with posts that it must not forget.
 
-It is the mean of several networks, each of which skips one fold of the feedback. So it learns
-from every lesson, and yet its table has an unbiased score for each: that of the network that
+Each retrained network is the mean of several, of which each skips one fold of the feedback. So it
+learns from every post, and yet brings an unbiased score for each: that of the network that
 skipped it.
 """
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
@@ -14,129 +15,155 @@ import numpy as np
 import torch
 from torch.optim.swa_utils import AveragedModel
 
-from emostream.arrays import FloatArray
+from emostream.arrays import BoolArray, FloatArray
 from emostream.classifier import Classifier
 from emostream.errors import EmostreamError
+from emostream.feedback.anchors import anchor_texts
+from emostream.feedback.entries import FeedbackSet
+from emostream.feedback.learner import Learner
+from emostream.feedback.trained_on import TrainedPost, save_trained_posts
 from emostream.models.bundle import Bundle
-from emostream.models.decision import logit
 from emostream.models.encoder_pool import EncoderPool
-from emostream.models.ledger import Entry, save_entries
+from emostream.models.ensemble import Ensemble
 from emostream.models.network import build_network
-from emostream.models.table import Evidence, Table
+from emostream.models.routing import route
+from emostream.models.table import label_matrix, predict_with
 from emostream.models.torch_backend import TorchBackend
 from emostream.models.weights import load_weights
 from emostream.settings import Settings
-from emostream.trainer.data import Labelled, targets
-from emostream.trainer.emoberta import Encoding, write_network
-from emostream.trainer.fitting import Fitter, Lessons, Objective, Schedule
+from emostream.text.word_lists import WordLists
+from emostream.trainer.emoberta import write_network
+from emostream.trainer.examples import Encoding
+from emostream.trainer.fitting import Examples, Fitter, Objective, Schedule
 from emostream.trainer.job import training_device
-from emostream.trainer.retraining.gathering import Lesson
+from emostream.trainer.retraining.gathering import LabelledEntry
 from emostream.trainer.sampling import balanced_weights, member_parts
-from emostream.trainer.sealing import poll, seal
+from emostream.trainer.sealing import poll
 
 FOLDS = 4
 FEEDBACK_DRAWS = 6000
-"""How many lessons a network sees, as far as `REPEATS` allows."""
+"""How many feedback posts a network sees, as far as `REPEATS` allows."""
 REPEATS = (3, 5)
-BASE_POSTS_PER_LESSON = 2.0
+REHEARSED_PER_FEEDBACK_POST = 2.0
 TRUNK_PACE = 0.3
 """Of the learning rates that made the model. At the full rates, a retrained trunk forgets."""
 BALANCE = 0.3
+FEWEST_SHARE = 0.1
+"""A trunk that serves a smaller share of the feedback than this is left as it is."""
 
 
 def retrain(
     base: Classifier,
-    lessons: Sequence[Lesson],
-    base_posts: Sequence[Labelled],
-    tuning: Sequence[Labelled],
+    feedback: Sequence[LabelledEntry],
+    base_texts: Sequence[str],
     settings: Settings,
     folder: Path,
 ) -> Bundle:
-    """Every lesson must have a text that `base` can read."""
-    manifest, pool = base.bundle.manifest, base.pool
-    blueprint, shape = manifest.blueprint, manifest.blueprint.architecture
-    if shape is None or not isinstance(pool, EncoderPool):
+    """Writes a bundle to `folder`. It keeps the starting tables of `base`."""
+    if base.bundle.manifest.blueprint.architecture is None:
         raise EmostreamError("only an EmoBERTa-X model can be retrained, and a baseline is serving")
-    encoding = Encoding(pool.vocabulary, blueprint)
-    texts = [pool.normalize(lesson.feedback.text) for lesson in lessons]
-    train = _mix(base, lessons, texts, base_posts)
-    labels = base.labels, base.fine_labels
-    dev = Lessons.plain(
-        [encoding.words(p.text) for p in tuning[:200]], targets(tuning[:200], *labels)
-    )
-    objective = Objective.of(*map(len, labels), exclusive=blueprint.exclusive)
+    shutil.copytree(base.bundle.folder, folder, copy_function=shutil.copyfile)
+    routes = base.route([item.post for item in feedback]).routes
+    for part in reversed(routes):
+        if len(part.rows) >= FEWEST_SHARE * len(feedback):
+            source = base.ensembles[part.ensemble].bundle
+            place = folder / source.folder.relative_to(base.bundle.folder)
+            _retrain_part(base.learners[part.ensemble], feedback, base_texts, settings, place)
+            Bundle.seal(place, source.manifest)
+    provenance = {"retrained_from": base.version, "feedback_posts": len(feedback)}
+    return Bundle.seal(folder, replace(base.bundle.manifest, provenance=provenance))
+
+
+def _retrain_part(
+    learner: Learner,
+    all_feedback: Sequence[LabelledEntry],
+    base_texts: Sequence[str],
+    settings: Settings,
+    folder: Path,
+) -> None:
+    """Replaces one ensemble's network in `folder`. It learns every post that it can read."""
+    ensemble = learner.ensemble
+    manifest, pool, blueprint = ensemble.bundle.manifest, ensemble.pool, ensemble.blueprint
+    shape = blueprint.architecture
+    assert shape and isinstance(pool, EncoderPool)
+    [read] = route([ensemble], [x.text for x in all_feedback], [None] * len(all_feedback)).routes
+    feedback = [all_feedback[row] for row in read.rows]
+    anchors = anchor_texts(blueprint)
+    # Base data is in one language, which would crowd out the others of a multilingual trunk.
+    base_share = len(base_texts) if blueprint.languages == ("en",) else len(anchors)
+    train = _examples(learner, feedback, [*base_texts[:base_share], *anchors])
+    texts = [" ".join(words) for words in train.words[: len(feedback)]]
+
+    encoding = Encoding(pool.vocabulary, blueprint, WordLists.load(ensemble.bundle.folder))
+    objective = Objective.of(blueprint.labels, blueprint.fine_labels, exclusive=blueprint.exclusive)
     device = training_device(settings.device, settings.threads)
     made_with = manifest.provenance["recipe"]["schedule"]
     pace = TRUNK_PACE if settings.retrain_trunk else 1.0
     rates = pace * made_with["learning_rate"], pace * made_with["head_learning_rate"]
     mean = AveragedModel(build_network(shape))
-    unbiased = np.zeros((len(lessons), shape.members, train.targets.shape[1]))
+    unbiased = np.zeros_like(train.targets[: len(feedback)])
     for fold in range(FOLDS):
-        skipped = np.array([lesson.lot % FOLDS == fold for lesson in lessons])
-        weights = train.weights * ~np.pad(skipped, (0, len(base_posts)))
-        network = load_weights(build_network(shape), base.bundle.folder)
+        skipped = np.array([item.text_hash % FOLDS == fold for item in feedback])
+        weights = train.weights * ~np.pad(skipped, (0, len(train.words) - len(feedback)))
+        network = load_weights(build_network(shape), ensemble.bundle.folder)
         schedule = Schedule(1, *rates, train_trunk=settings.retrain_trunk, seed=fold)
-        Fitter(network, encoding.ids, objective, schedule, device).fit(
-            replace(train, weights=weights), dev
+        fitter = Fitter(network, encoding.windows, objective, schedule, device)
+        fitter.fit(
+            replace(train, weights=weights), Examples.plain(train.words[-1:], train.targets[-1:])
         )
         mean.update_parameters(network)
         if skipped.any():
             trained = pool.with_backend(TorchBackend(network, shape, settings.device))
             unbiased[skipped] = poll(trained, list(compress(texts, skipped)))[1]
 
-    folder.mkdir(parents=True)
     network.to("cpu", torch.float32).load_state_dict(mean.module.state_dict())
-    write_network(network, encoding.vocabulary, encoding.samples(train), folder)
-    provenance = {"retrained_from": base.version, "feedback_posts": len(lessons)}
-    bundle = seal(folder, blueprint, manifest.selection, tuning, provenance, settings.threads)
-    save_entries(_entries(Classifier(bundle, "cpu", settings.threads), lessons, unbiased), folder)
-    return Bundle.seal(folder, bundle.manifest)
+    write_network(network, shape, encoding, encoding.samples(train), folder)
+    rows = zip(feedback, ensemble.buckets(read.encoded).tolist(), unbiased, strict=True)
+    posts = {x.entry.feedback.id: TrainedPost(x.labels, *scored) for x, *scored in rows}
+    save_trained_posts(posts, manifest, folder)
 
 
-def _mix(
-    base: Classifier, lessons: Sequence[Lesson], texts: list[str], base_posts: Sequence[Labelled]
-) -> Lessons:
-    """The lessons, whose normalized `texts` are given, and then the base posts."""
-    truth = base.label_matrix([lesson.feedback.labels for lesson in lessons])
-    unknown_fine = np.full((len(lessons), len(base.fine_labels)), np.nan)
-    base_texts = [base.pool.normalize(post.text) for post in base_posts]
-    # A base post's target is the base model's own score, which keeps all that it was taught.
-    wanted = poll(base.pool, base_texts)[1].mean(1)
-    learned = len(lessons) * (FOLDS - 1) / FOLDS
+def _examples(
+    learner: Learner, feedback: Sequence[LabelledEntry], rehearsed: list[str]
+) -> Examples:
+    """The feedback, and then the rehearsed posts.
+
+    Wherever no label says otherwise, a member's target is its own score, which keeps all that it
+    was taught, in its own reading.
+    """
+    ensemble, count = learner.ensemble, len(feedback)
+    texts = list(map(ensemble.pool.normalize, [*(item.text for item in feedback), *rehearsed]))
+    encoded, targets = poll(ensemble.pool, texts)
+    buckets = ensemble.buckets(encoded)
+    _, said = predict_with(ensemble.starting_table, ensemble.selection, buckets, targets)
+    truth = label_matrix([item.labels for item in feedback], ensemble.blueprint.labels)
+
+    adaptation = learner.fit(FeedbackSet(item.entry for item in feedback)).adaptation
+    scopes = adaptation.scopes([item.post.group for item in feedback])
+    is_taught = _of_leading_reading(ensemble, adaptation.tables.weights[scopes, buckets[:count]])
+    given = np.pad(
+        truth.astype(float),
+        [(0, 0), (0, len(ensemble.blueprint.fine_labels))],
+        constant_values=np.nan,
+    )
+    targets[:count] = np.where(is_taught[:, :, None], given[:, None], targets[:count])
+
+    learned = count * (FOLDS - 1) / FOLDS
     repeats = np.clip(FEEDBACK_DRAWS / learned, *REPEATS)
-    base_draws = BASE_POSTS_PER_LESSON * repeats * learned
-    base_truth = base.label_matrix([post.labels for post in base_posts])
-    members = base.pool.members
-    rng = np.random.default_rng(0)
-
-    # The table will add this to each lesson's logits anyway. A network that learned a new
-    # domain's label shares too would forget the base data's.
-    manifest = base.bundle.manifest
-    evidence = Evidence(*base.poll_members(base.pool.encode(texts)), truth)
-    scores = evidence.probabilities.mean(1)
-    recalibrated = Table(
-        manifest.table(base.reading), manifest.selection, evidence
-    ).recalibration.apply(scores)
-
-    return Lessons(
-        words=[text.split() for text in texts + base_texts],
-        targets=np.concatenate([np.hstack([truth, unknown_fine]), wanted]),
+    rehearsals = REHEARSED_PER_FEEDBACK_POST * repeats * learned / len(rehearsed)
+    members, rng = ensemble.members, np.random.default_rng(0)
+    return Examples(
+        words=[text.split() for text in texts],
+        targets=targets,
         weights=np.append(
             balanced_weights(truth, BALANCE) * repeats,
-            balanced_weights(base_truth, BALANCE) * base_draws / len(base_posts),
+            balanced_weights(said[count:], BALANCE) * rehearsals,
         ),
-        parts=member_parts(len(texts) + len(base_texts), members, max(1, members - 1), rng),
-        offsets=np.concatenate([logit(recalibrated) - logit(scores), np.zeros_like(wanted)]),
+        parts=member_parts(len(texts), members, max(1, members - 1), rng),
     )
 
 
-def _entries(candidate: Classifier, lessons: Sequence[Lesson], unbiased: FloatArray) -> list[Entry]:
-    """For the bundle, so that no worker scores these lessons with a model that knows them."""
-    feedback = [lesson.feedback for lesson in lessons]
-    observations = candidate.observe([f.text for f in feedback], [f.labels for f in feedback])
-    rows = np.frombuffer(b"".join(observations), candidate.ledger.row_type).copy()
-    rows["probabilities"] = unbiased
-    return [
-        Entry(lesson.feedback.id, lesson.stamp, row.tobytes())
-        for lesson, row in zip(lessons, rows, strict=True)
-    ]
+def _of_leading_reading(ensemble: Ensemble, weights: FloatArray) -> BoolArray:
+    """By post and member: those that learned the same reading as the member with most weight."""
+    readings = np.array(ensemble.blueprint.member_readings or [""] * ensemble.members)
+    return readings[weights.mean(2).argmax(1), None] == readings

@@ -6,13 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from emostream.arrays import BoolArray
-from emostream.classifier import Classifier
-from emostream.models.decision import decide
-from emostream.trainer.data import Labelled
-from emostream.trainer.evaluation import by_label, scores
-from emostream.trainer.retraining.base_data import BaseData
-from emostream.trainer.statistics import paired_differences
-from emostream.trainer.tuning import fit_thresholds
+from emostream.models.significance import paired_differences
+from emostream.trainer.evaluation import by_label
+from emostream.trainer.retraining.forgetting import Forgetting
 
 CONFIDENCE = 0.9
 """One-sided, that the candidate's macro F1 is the higher."""
@@ -29,6 +25,8 @@ class Verdict:
     confidence: float
     recall_changes: dict[str, float]
     forgetting: float
+    """The macro F1 lost on the base data."""
+    forgetting_by_language: dict[str, float]
     objections: list[str]
 
 
@@ -37,7 +35,7 @@ def judge(
     candidate: BoolArray,
     serving: BoolArray,
     labels: Sequence[str],
-    forgetting: float,
+    forgetting: Forgetting,
 ) -> Verdict:
     gain = paired_differences(truth, candidate, serving, 2 * CONFIDENCE - 1)["macro_f1"]
     ours, theirs = (by_label(truth, predicted, labels) for predicted in (candidate, serving))
@@ -60,19 +58,20 @@ def judge(
     by_chance = np.random.default_rng(0).permutation(candidate)
     if paired_differences(truth, candidate, by_chance, 0.99)["macro_f1"].low <= 0:
         objections.append("it is no better than chance, so the labels may not fit their texts")
-    if forgetting > MAX_FORGETTING:
-        objections.append(f"it loses {100 * forgetting:.1f} points of macro F1 on the base data")
-    return Verdict(gain.value, gain.low, CONFIDENCE, recall_changes, forgetting, objections)
-
-
-def base_macro_f1(bundle_only: Classifier, base: BaseData) -> float:
-    """On the frozen holdout, without recalibration and with thresholds fitted for that data."""
-
-    def score(posts: Sequence[Labelled]) -> tuple[np.ndarray, BoolArray]:
-        predictions = bundle_only.classify([post.text for post in posts])
-        found = [[p.scores.get(label, 0) for label in bundle_only.labels] for p in predictions]
-        return np.array(found), bundle_only.label_matrix([post.labels for post in posts])
-
-    thresholds = fit_thresholds(*score(base.tuning))
-    found, truth = score(base.frozen)
-    return scores(truth, decide(found, thresholds))["macro_f1"]
+    # A language has few posts, so a loss there counts only where it is more than chance.
+    losses = {f"in {name}": x.value for name, x in forgetting.by_language.items() if x.low > 0}
+    objections += [
+        f"it loses {100 * loss:.1f} points of macro F1 {where}"
+        for where, loss in ({"on the base data": forgetting.base_data} | losses).items()
+        if loss > MAX_FORGETTING
+    ]
+    by_language = {name: loss.value for name, loss in forgetting.by_language.items()}
+    return Verdict(
+        gain.value,
+        gain.low,
+        CONFIDENCE,
+        recall_changes,
+        forgetting.base_data,
+        by_language,
+        objections,
+    )

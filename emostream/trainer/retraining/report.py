@@ -22,12 +22,15 @@ _STYLE = (
 class Report:
     schema: int = SCHEMA
     time: datetime
-    outcome: Literal["promoted", "kept", "nothing_to_do"] = "nothing_to_do"
+    outcome: Literal["promoted", "kept", "replaced", "nothing_to_do"] = "nothing_to_do"
+    """`replaced`: the base model serves again, because feedback was withdrawn."""
     reason: str = ""
     serving: str
     """The version that served when the cycle began."""
     candidate: str | None = None
     feedback: int
+    withdrawn: int = 0
+    """Posts that the serving model had learned from, whose labels no longer stand."""
     holdout: int = 0
     drift: Drift | None = None
     comparison: Comparison | None = None
@@ -51,6 +54,9 @@ def render(report: Report) -> str:
             f"Recall of {k}": f"{100 * v:+.1f} points" for k, v in gate.recall_changes.items()
         }
         facts["Macro F1 on the base data"] = f"{-100 * gate.forgetting:+.1f} points"
+        if gate.forgetting_by_language:
+            changes = (f"{k} {-100 * v:+.1f}" for k, v in gate.forgetting_by_language.items())
+            facts["By language, on few posts each"] = ", ".join(changes)
     rows = "".join(f"<tr><th>{escape(k)}<td>{escape(v)}" for k, v in facts.items())
     parts = [
         f"<h1>Retraining report, {report.time:%Y-%m-%d %H:%M} UTC</h1>",
