@@ -5,7 +5,9 @@ labels, or tags, these are tested too, against what has been usual since feedbac
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+
+from msgspec import field
 
 from emostream.alerts.evidence import HALF_SAMPLE, Excess, Sample
 from emostream.alerts.observations import Observation
@@ -16,6 +18,7 @@ from emostream.alerts.shares import (
     ShareTest,
     Tick,
 )
+from emostream.alerts.state import Savable
 from emostream.labels import NEUTRAL
 
 MOST_LABELS = 256
@@ -27,8 +30,7 @@ _COMPARISON_MARGIN = 1.2
 _CARRY_OVER_SECONDS = 600
 
 
-@dataclass(slots=True)
-class LabelCount:
+class LabelCount(Savable):
     own: int = 0
     """Posts that the model itself gave the label."""
     shown: int = 0
@@ -39,8 +41,7 @@ class LabelCount:
 _NO_POSTS = LabelCount()
 
 
-@dataclass(slots=True)
-class Tally:
+class Tally(Savable):
     """One tick's posts of one stream and model."""
 
     posts: int = 0
@@ -61,8 +62,7 @@ class Tally:
                 labels.setdefault(label, LabelCount()).own += 1
 
 
-@dataclass(frozen=True, slots=True)
-class Comparison:
+class Comparison(Savable):
     """How a new model's odds of giving each label compare with an old one's, on the same posts."""
 
     old: str
@@ -81,8 +81,7 @@ class Comparison:
         return cls(old, new, {name: odds(name, after) / odds(name, before) for name in names})
 
 
-@dataclass(slots=True)
-class CarryOver:
+class CarryOver(Savable):
     """The previous model's shares, which bound a new one's until it has a baseline of its own."""
 
     model: str
@@ -99,8 +98,7 @@ class CarryOver:
         return _with_odds(max(share, _KNOWN_LEAST_SHARE), ratio * _COMPARISON_MARGIN)
 
 
-@dataclass(slots=True)
-class Baseline:
+class Baseline(Savable):
     updated: float
     feedback_changes: int
     """How often feedback had changed when this baseline last saw a post."""

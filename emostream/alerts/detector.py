@@ -1,6 +1,6 @@
 """Counts posts, in time order, into their streams, and runs the tests as each tick ends."""
 
-from dataclasses import dataclass, field
+from msgspec import field
 
 from emostream.alerts.alert import Notice
 from emostream.alerts.baselines import MOST_LABELS, Comparison
@@ -10,6 +10,7 @@ from emostream.alerts.incidents import Incidents
 from emostream.alerts.observations import Observation
 from emostream.alerts.recent import Recent
 from emostream.alerts.reposts import Reposts
+from emostream.alerts.state import Savable
 from emostream.alerts.streams import AUTHOR_SECONDS, OVERALL, Stream, Turns
 from emostream.alerts.volume import VolumeTest
 
@@ -18,8 +19,7 @@ MOST_GROUPS = 25_000
 _LEVEL_EXPIRY_SECONDS = 12 * 3600
 
 
-@dataclass(slots=True)
-class Detector:
+class Detector(Savable):
     """The state of one period of event time: the live feed, or a replay of older posts."""
 
     now: float

@@ -6,12 +6,14 @@ measured in whole seconds of arrival time, so nothing here depends on how posts 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from statistics import median
 from typing import Literal, NamedTuple
 
+from msgspec import field
+
 from emostream.alerts.observations import Observation
+from emostream.alerts.state import Savable
 
 TICK_SECONDS = 5
 """Posts are counted in ticks of event time, and the rules run as each one ends."""
@@ -39,7 +41,7 @@ class Placement(NamedTuple):
     timing: Literal["on_time", "late", "future", "duplicate"]
 
 
-class TimedPost(NamedTuple):
+class TimedPost(Savable, order=True):
     time: float
     key: int
     """Orders posts of the same time, whichever partition was read first."""
@@ -63,8 +65,7 @@ def chart_time(post: Observation) -> float:
     return post.time if is_believable and post.time else post.arrived
 
 
-@dataclass(slots=True)
-class Lag:
+class Lag(Savable):
     """How long after their own times most posts arrive. It is negative if their clock is ahead."""
 
     seconds: float = 0.0
@@ -84,8 +85,7 @@ class Lag:
             self.seconds = median(self.medians)
 
 
-@dataclass(slots=True)
-class EventClock:
+class EventClock(Savable):
     """Takes posts as they arrive, and releases them in the order of their own times.
 
     A live post is held for a second or two. A backlog comes a partition at a time, so its posts
@@ -188,7 +188,7 @@ class EventClock:
             if timed.time > self.time:
                 self.time = timed.time
             elif timed.time < self.time - LATE_SECONDS:
-                timed = timed._replace(is_timely=False)
+                timed.is_timely = False
             yield timed
 
     def _settle_stale(self) -> Iterator[TimedPost]:

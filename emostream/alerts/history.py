@@ -39,7 +39,8 @@ def read_stored(prediction: Any, line: int) -> Stored | None:
         "scores": {label: scores[label] for label in post.labels if label in scores},
         "tags": prediction.get("tags") or None,
     }
-    return post if post.id else post._replace(id=f"line {line}"), fields
+    post.id = post.id or f"line {line}"
+    return post, fields
 
 
 def replay(posts: Iterable[Stored | None]) -> Iterator[Alert]:
@@ -72,8 +73,8 @@ def _in_time_order(posts: Iterable[Stored]) -> Iterator[Stored]:
     def earliest() -> Stored:
         nonlocal arrived
         due, _, (post, fields) = heappop(heap)
-        arrived = max(arrived, due)
-        return post._replace(arrived=arrived), fields
+        post.arrived = arrived = max(arrived, due)
+        return post, fields
 
     for serial, stored in enumerate(posts):
         time = stored[0].time or time

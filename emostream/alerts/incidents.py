@@ -9,12 +9,14 @@ gets one overall alert, not one for each of them.
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import field
 
 from emostream.alerts.alert import Alert, Kind, Notice, alert_id, moment
 from emostream.alerts.evidence import Excess, Sample, extend_sample
 from emostream.alerts.observations import TAG_PREFIX
+from emostream.alerts.state import Savable
 from emostream.alerts.streams import OVERALL, VOLUME, Stream
 
 QUIET_SECONDS = 2 * 3600
@@ -26,8 +28,7 @@ _SOURCE_ODDS = 50
 _USUAL_POSTS = 300
 
 
-@dataclass(slots=True)
-class Incident:
+class Incident(Savable):
     label: str
     group: str
     since: float
@@ -77,8 +78,7 @@ class Incident:
         return Notice(change, alert, tuple(id for id, _ in self.sample), tuple(self.usual_ids))
 
 
-@dataclass(slots=True)
-class Incidents:
+class Incidents(Savable):
     open: dict[str, dict[str, Incident]] = field(default_factory=dict)
     """By label, then by group."""
     earlier_posts: list[tuple[float, str]] = field(default_factory=list)

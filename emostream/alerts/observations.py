@@ -1,10 +1,11 @@
 """A prediction as the rules need it, with hashes in place of its text and its author."""
 
-from typing import Any, NamedTuple
+from typing import Any
 from zlib import crc32
 
 from emostream.alerts.recent import digest
 from emostream.alerts.reposts import Wording, wording_of
+from emostream.alerts.state import Savable
 from emostream.errors import UnreadableError
 from emostream.sources.times import read_time
 
@@ -13,7 +14,7 @@ TAG_PREFIX = "tag:"
 _YEAR_5000 = 9.5e10
 
 
-class Observation(NamedTuple):
+class Observation(Savable):
     id: str
     key: int
     """A hash of the id and the time, which a redelivery or an edit shares. Zero with no id."""
@@ -26,9 +27,9 @@ class Observation(NamedTuple):
     author: int
     """A hash. Zero if it has none."""
     wording: Wording
-    labels: list[str]
+    labels: tuple[str, ...]
     """The labels that users see, and the tags."""
-    own_labels: list[str] | None
+    own_labels: tuple[str, ...] | None
     """The model's own labels, where feedback made `labels` differ from them."""
     model: str
     revision: str | None
@@ -52,7 +53,7 @@ def read_observation(prediction: Any, arrived: float) -> Observation:
     own_labels = _names(field("uncalibrated"))
     if (tags := field("tags")) and isinstance(tags, dict):
         own_labels = labels if own_labels is None else own_labels
-        labels = labels + [TAG_PREFIX + tag for tag in tags]
+        labels += tuple(TAG_PREFIX + tag for tag in tags)
     written = read_time(field("time"))
     time = written.timestamp() if written else None
     if time is not None and not 0 < time < _YEAR_5000:
@@ -60,7 +61,7 @@ def read_observation(prediction: Any, arrived: float) -> Observation:
     id, author = _name(field("id")), _name(field("author"))
     return Observation(
         id,
-        digest(f"{time} {id}".encode()) if id else 0,
+        digest(id.encode()) ^ int((time or 0) * 1000) if id else 0,
         time,
         arrived,
         _name(field("group")),
@@ -73,13 +74,13 @@ def read_observation(prediction: Any, arrived: float) -> Observation:
     )
 
 
-def _names(value: Any) -> list[str] | None:
+def _names(value: Any) -> tuple[str, ...] | None:
     if not isinstance(value, list):
         return None
     for name in value:
         if not isinstance(name, str):
             return None
-    return value
+    return tuple(value)
 
 
 def _name(value: Any) -> str:

@@ -2,12 +2,14 @@
 
 import re
 import string
-from dataclasses import dataclass, field
-from typing import NamedTuple
+import struct
 from zlib import crc32
 
+from msgspec import field
+
 from emostream.alerts.recent import Recent, digest
-from emostream.alerts.words import ADDRESS, LETTER, MARKS, UNSPACED
+from emostream.alerts.state import Savable
+from emostream.alerts.words import LETTER, MARKS, UNSPACED
 
 REPOST_SECONDS = 6 * 3600
 STOCK_PHRASE_WORDS = 5
@@ -18,28 +20,29 @@ _OPENING_WORDS = 5
 _MOST_WORDS = 48
 _MOST_CHARACTERS = 400
 
-_WRAPPING = re.compile(rf"{ADDRESS}|via @\w+|#[^\W\d][\w{MARKS}]*#?|&amp;")
+_WRAPPING = re.compile(rf"@\w+|#[^\W\d][\w{MARKS}]*#?|<url>|<user>|&amp;")
+_LINK = re.compile(r"https?://\S+")
 _WORD = re.compile(rf"[{UNSPACED}]|{LETTER}+")
 _UNSPACED = re.compile(rf"[{UNSPACED}]")
 _NO_PUNCTUATION = bytes.maketrans(string.punctuation.encode(), b" " * len(string.punctuation))
 
 
-class Wording(NamedTuple):
+class Wording(Savable):
     """Hashes of a text, less its case, punctuation, emoji, links, handles, hashtags and "RT"."""
 
     fingerprint: int
     """Of all its words. Zero if there are none."""
     opening: int
     """Of its first few words."""
-    outline: str
-    """Six bits for each word, which is enough to see that one text begins with another."""
+    outline: bytes
+    """A byte for each word, which is enough to see that one text begins with another."""
     is_stock_phrase: bool
 
 
 def wording_of(text: str, has_author: bool) -> Wording:
     text = text[:_MOST_CHARACTERS].lower()
-    if "@" in text or "#" in text or "://" in text or "<" in text or "&" in text:
-        text = _WRAPPING.sub(" ", text)
+    # Two patterns that begin with a rare character are found far faster than one with both.
+    text = _WRAPPING.sub(" ", _LINK.sub(" ", text).replace(" via @", " @"))
     if text.isascii():  # Several times faster, with the same result.
         words = text.encode().translate(_NO_PUNCTUATION).split()
         length = len(words)
@@ -50,36 +53,38 @@ def wording_of(text: str, has_author: bool) -> Wording:
     while words and words[0] == b"rt":
         del words[0]
     if not words:
-        return Wording(0, 0, "", True)
+        return Wording(0, 0, b"", True)
     most = STOCK_PHRASE_WORDS if has_author else ANONYMOUS_STOCK_PHRASE_WORDS
+    hashes = struct.pack(f"<{len(words)}I", *map(crc32, words))
     return Wording(
-        digest(b" ".join(words)),
-        crc32(b" ".join(words[:_OPENING_WORDS])),
-        bytes([crc32(word) & 63 | 64 for word in words[:_MOST_WORDS]]).decode(),
+        digest(hashes),
+        crc32(hashes[: 4 * _OPENING_WORDS]),
+        hashes[: 4 * _MOST_WORDS : 4],
         length <= most and not is_retweet,
     )
 
 
-@dataclass(slots=True)
-class Reposts:
+class Reposts(Savable):
     texts: Recent[bool] = field(default_factory=Recent)
-    outlines: Recent[str] = field(default_factory=Recent)
+    outlines: Recent[bytes] = field(default_factory=Recent)
     """For each opening, the outline of the latest text that began so."""
 
     def is_repost(self, wording: Wording) -> bool:
         """Whether the same text, a cut of it or a longer form was seen lately. Remembers it."""
-        fingerprint, opening, outline, is_stock_phrase = wording
-        if is_stock_phrase:
+        if wording.is_stock_phrase:
             return False
-        is_copy = self.texts.get(fingerprint) is not None
-        self.texts.put(fingerprint, True)
+        is_copy = self.texts.swap(wording.fingerprint, True) is not None
+        opening, outline = wording.opening, wording.outline
         if len(outline) <= _OPENING_WORDS:
             return is_copy
-        earlier = self.outlines.get(opening) or outline
+        earlier = self.outlines.swap(opening, outline)
+        if earlier is None:
+            return is_copy
         short, long = (earlier, outline) if len(earlier) < len(outline) else (outline, earlier)
         # A cut may fall inside a word, so the last one is not compared.
         is_cut = len(short) < len(long) and long.startswith(short[:-1])
-        self.outlines.put(opening, long if is_cut else outline)
+        if is_cut:
+            self.outlines.swap(opening, long)
         return is_copy or is_cut
 
     def expire(self, now: float) -> None:

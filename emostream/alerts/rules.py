@@ -2,12 +2,10 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from functools import cache
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
-import orjson
-from pydantic import TypeAdapter
+from msgspec import field
 
 from emostream.alerts.alert import Notice
 from emostream.alerts.baselines import Comparison
@@ -23,11 +21,9 @@ from emostream.alerts.event_time import (
 from emostream.alerts.observations import TAG_PREFIX, Observation
 from emostream.alerts.recent import Recent
 from emostream.alerts.silence import Silence
+from emostream.alerts.state import Savable, dump, load
 from emostream.alerts.streams import OVERALL
-from emostream.errors import UnreadableError
 
-FORMAT = 1
-"""Raise it with any change to the fields of `State`, or of anything that it holds."""
 SNAPSHOT_POSTS = 100_000
 SNAPSHOT_STEPS = 5_000
 _MOST_COMPARISONS = 8
@@ -62,8 +58,7 @@ class Status:
     model: str | None
 
 
-@dataclass(slots=True)
-class State:
+class State(Savable):
     clock: EventClock = field(default_factory=EventClock)
     silence: Silence = field(default_factory=Silence)
     seen: Recent[bool] = field(default_factory=Recent)
@@ -72,8 +67,7 @@ class State:
     comparisons: list[Comparison] = field(default_factory=list)
 
 
-@dataclass(frozen=True, slots=True)
-class _Input:
+class _Input(Savable):
     posts: Sequence[Observation] = ()
     now: float | None = None
     comparison: Comparison | None = None
@@ -150,9 +144,9 @@ class AlertRules:
         """What has changed since the last save. It holds no text and no author's name."""
         unsaved, self._unsaved = self._unsaved, []
         if unsaved is not None:
-            return Saved(False, _dump(unsaved))
+            return Saved(False, dump(unsaved))
         self._journal_posts = self._journal_steps = 0
-        return Saved(True, _dump(self._state))
+        return Saved(True, dump(self._state))
 
     @classmethod
     def restore(cls, saved: Iterable[bytes]) -> "AlertRules":
@@ -163,9 +157,9 @@ class AlertRules:
         rules, parts = cls(), iter(saved)
         if (snapshot := next(parts, None)) is None:
             return rules
-        rules._state, rules._unsaved = _load(State, snapshot), []
+        rules._state, rules._unsaved = load(State, snapshot), []
         for part in parts:
-            for entry in _load(list[_Input], part):
+            for entry in load(list[_Input], part):
                 if entry.comparison:
                     rules._add_comparison(entry.comparison)
                 else:
@@ -191,10 +185,8 @@ class AlertRules:
             self._advance(post.arrived)
         if notice := state.silence.hear(post.arrived):
             self._notices.append(notice)
-        if post.key:
-            if state.seen.get(post.key):
-                return Placement(chart_time(post), "duplicate")
-            state.seen.put(post.key, True)
+        if post.key and state.seen.swap(post.key, True):
+            return Placement(chart_time(post), "duplicate")
         placement = state.clock.hold(post)
         if state.clock.is_full:
             self._count(state.clock.make_room())
@@ -241,22 +233,3 @@ class AlertRules:
         if time >= chosen.now:
             chosen.start_tick(time)
         return chosen
-
-
-def _dump(value: Any) -> bytes:
-    return b"%d\n" % FORMAT + orjson.dumps(value, default=tuple, option=orjson.OPT_NON_STR_KEYS)
-
-
-def _load(kind: Any, data: bytes) -> Any:
-    header, _, body = data.partition(b"\n")
-    if header != b"%d" % FORMAT:
-        raise UnreadableError(f"the saved alert state is not of format {FORMAT}")
-    try:
-        return _adapter(kind).validate_python(orjson.loads(body))
-    except ValueError:
-        raise UnreadableError("the saved alert state is damaged") from None
-
-
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)

@@ -5,8 +5,9 @@ the odds, so a small one adds none at any volume.
 """
 
 import math
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import field
 
 from emostream.alerts.event_time import TICK_SECONDS
 from emostream.alerts.evidence import (
@@ -17,6 +18,7 @@ from emostream.alerts.evidence import (
     extend_sample,
     upper_bound,
 )
+from emostream.alerts.state import Savable
 
 RISES = (3.0, 8.0)
 RISES_IN_A_RUSH = (2.0, 8.0)
@@ -41,8 +43,7 @@ class Tick(NamedTuple):
     posts_per_false_alert: float
 
 
-@dataclass(slots=True)
-class ShareTest:
+class ShareTest(Savable):
     usual_count: float = 0.0
     usual_posts: float = 0.0
     moderate_evidence: float = 0.0

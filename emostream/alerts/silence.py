@@ -1,10 +1,12 @@
 """Silence: nothing has reached Kafka for much longer than the feed's own rhythm explains."""
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import field
 
 from emostream.alerts.alert import Alert, Notice, alert_id, moment
 from emostream.alerts.event_time import TICK_SECONDS, tick_end
+from emostream.alerts.state import Savable
 
 LEAST_SECONDS = 60.0
 MISSED_POSTS = 30
@@ -26,8 +28,7 @@ class Pause(NamedTuple):
     was_alerted: bool
 
 
-@dataclass(slots=True)
-class Pace:
+class Pace(Savable):
     """The usual idle time between ticks that have posts, by the posts' own times.
 
     Ticks are the unit so that a burst of reposts does not make a slow feed look busy.
@@ -84,8 +85,7 @@ class Pace:
         self.posts_in_tick = 0
 
 
-@dataclass(slots=True)
-class Silence:
+class Silence(Savable):
     last_arrival: float = 0.0
     arrival_ticks: int = 0
     """In how many ticks of arrival time something has come."""

@@ -1,13 +1,15 @@
 """A stream is all the posts, or those of one group. Each has its own baselines."""
 
-from dataclasses import dataclass, field
 from zlib import crc32
+
+from msgspec import field
 
 from emostream.alerts.baselines import Baseline, Comparison, Tally
 from emostream.alerts.evidence import HALF_SAMPLE, Excess, Sample, posts_per_false_alert
 from emostream.alerts.observations import Observation
 from emostream.alerts.recent import Recent
 from emostream.alerts.shares import RISES, RISES_IN_A_RUSH, Tick
+from emostream.alerts.state import Savable
 from emostream.alerts.volume import DAY, VolumeTest
 
 OVERALL = ""
@@ -26,8 +28,7 @@ Turns = Recent[tuple[int, float]]
 """By a hash of an author, a stream and a label: which turn they last took, and when."""
 
 
-@dataclass(slots=True)
-class Stream:
+class Stream(Savable):
     group: str
     volume: VolumeTest = field(default_factory=VolumeTest)
     baselines: dict[str, Baseline] = field(default_factory=dict)
@@ -53,18 +54,16 @@ class Stream:
 
     def takes_turn(self, post: Observation, now: float, last_turns: Turns) -> bool:
         """Whether the post counts, which it does not if its author is flooding this stream."""
-        seed, turns, taken = crc32(self.group.encode(), post.author), self.turns, []
+        seed, turns, is_flooding = crc32(self.group.encode(), post.author), self.turns, False
         for label in post.labels:
             key, turn = crc32(label.encode(), seed), turns.get(label, 0)
-            last = last_turns.get(key)
+            last = last_turns.swap(key, (turn, now))
             if last and 0 <= turn - last[0] < OTHER_AUTHORS and now - last[1] < AUTHOR_SECONDS:
-                last_turns.put(key, last)
-                return False
-            taken.append((label, key, turn))
-        for label, key, turn in taken:
-            turns[label] = turn + 1
-            last_turns.put(key, (turn, now))
-        return True
+                last_turns.swap(key, last)
+                is_flooding = True
+            else:
+                turns[label] = turn + 1
+        return not is_flooding
 
     def counted(self, label: str) -> tuple[int, Sample]:
         """How many posts of the tick under way users see with the label, and some of them."""

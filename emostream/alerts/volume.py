@@ -1,7 +1,8 @@
 """The test of whether a stream has far more posts than its level and its daily cycle explain."""
 
 import math
-from dataclasses import dataclass, field
+
+from msgspec import field
 
 from emostream.alerts.event_time import TICK_SECONDS
 from emostream.alerts.evidence import (
@@ -13,6 +14,7 @@ from emostream.alerts.evidence import (
     posts_per_false_alert,
     upper_bound,
 )
+from emostream.alerts.state import Savable
 
 HOUR, DAY = 3600, 24 * 3600
 RISE = 4.0
@@ -29,8 +31,7 @@ _LEAST_OUTAGE_SECONDS = 60
 _OUTAGE_POSTS = 10
 
 
-@dataclass(slots=True)
-class DailyCycle:
+class DailyCycle(Savable):
     hour: int = 0
     counts: list[int] = field(default_factory=list)
     """Posts in each hour of the last week. The last is the hour under way."""
@@ -55,8 +56,7 @@ class DailyCycle:
         return days[-2:][0]  # The second highest: above a quiet weekend, below one incident.
 
 
-@dataclass(slots=True)
-class VolumeTest:
+class VolumeTest(Savable):
     updated: float = 0.0
     watched: float = 0.0
     """For how many seconds, less outages."""

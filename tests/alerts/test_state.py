@@ -3,9 +3,11 @@
 import random
 
 import pytest
+from msgspec import msgpack
 
 from emostream.alerts import AlertRules, detector, read_observation, recent
 from emostream.alerts import rules as rules_module
+from emostream.alerts.state import dump
 from emostream.errors import UnreadableError
 from tests.alerts.feeds import (
     DAY,
@@ -130,7 +132,9 @@ def test_the_state_stops_growing(monkeypatch):
     assert sizes[2] < 1.1 * sizes[1]
 
 
-@pytest.mark.parametrize("data", [b"", b"999\n{}", b"1\n{", b'1\n{"clock": 3}'])
+@pytest.mark.parametrize(
+    "data", [b"", b"{}", msgpack.encode((999, [])), dump([3]), dump([[]])[:-1]]
+)
 def test_state_that_cannot_be_read_is_refused(data):
     with pytest.raises(UnreadableError, match="saved alert state"):
         AlertRules.restore([data])
