@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import faust
 import structlog
-from aiokafka import AIOKafkaConsumer, errors
+from aiokafka import errors
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from faust.transport.drivers import aiokafka as driver
 from mode.utils.queues import FlowControlEvent, ThrowableQueue
@@ -26,6 +26,7 @@ from emostream.settings import Settings
 from emostream.stream.batches import Batch, Progress
 from emostream.stream.group_reader import GroupReader, Offsets
 from emostream.stream.losses import Losses
+from emostream.stream.prompt_consumer import PromptConsumer
 
 log = structlog.get_logger()
 Result = TypeVar("Result")
@@ -42,7 +43,7 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
         rebalance_ms = max(session_ms, 30_000)
         # A request to join the group is only answered when the rebalance ends.
         options = client_options(settings) | {"request_timeout_ms": rebalance_ms + 5000}
-        return AIOKafkaConsumer(
+        return PromptConsumer(
             **options,
             **CONSUMER_OPTIONS,
             group_id=settings.group_id,
