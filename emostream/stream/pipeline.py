@@ -9,7 +9,7 @@ from emostream.kafka.backoff import backoff
 from emostream.kafka.publisher import Publisher
 from emostream.serving.live_model import LiveModel
 from emostream.settings import Settings
-RegistryUnavailableError = ConnectionError
+from emostream.sources.schema_registry import RegistryUnavailableError
 from emostream.stream.batches import Batch
 from emostream.stream.posts import Outcomes, PostHandler
 from emostream.stream.unreadable_run import UnreadableRun

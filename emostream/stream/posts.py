@@ -15,7 +15,7 @@ from emostream.kafka.record import Record
 from emostream.records import Deletion, Post, Prediction, to_json
 from emostream.settings import Settings
 from emostream.sources.reader import RecordReader
-RegistryUnavailableError = ConnectionError
+from emostream.sources.schema_registry import RegistryUnavailableError
 from emostream.sources.times import read_time
 from emostream.stream.dead_letters import dead_letter
 
@@ -95,7 +95,7 @@ class PostHandler:
 
     def _read(self, record: Record, model: str) -> Post | Result:
         try:
-            item = self._reader.post(record.value)
+            item = self._reader.read(record.value, record.key)
         except UnreadableError as error:
             return Rejection(str(error))
         if item is None:

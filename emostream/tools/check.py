@@ -164,7 +164,7 @@ class Checkup:
 
 def _describe(reader: RecordReader, record: Record) -> str:
     try:
-        item = reader.post(record.value)
+        item = reader.read(record.value, record.key)
     except UnreadableError as error:
         return f"dead letter: {error}"
     if item is None:

@@ -64,15 +64,14 @@ def test_latest_skips_only_the_first_backlog_and_later_losses_are_reported(site)
 def test_the_posts_that_went_with_a_deleted_topic_are_counted(site):
     site.create_topics(1)
     with SchemaRegistry() as registry:
-        worker = site.start("worker", schema_registry_url=registry.url).ready()
         stuck = registry.encode("avro", {"id": "stuck", "text": "so scared"})
         registry.stop()
-        site.send("posts", [stuck])
+        site.send("posts", [stuck, *posts(2000)])
+        worker = site.start("worker", schema_registry_url=registry.url)
         wait_until(lambda: "Schema Registry" in worker.get("/readyz")[1])
-        site.send("posts", posts(2000))
         wait_until(lambda: worker.metric("emostream_lag_records") > 1000)
         site.recreate_topic("posts", 1)
         lost = wait_until(lambda: worker.metric("emostream_lost_records_total"))
         registry.start()
-        assert len(site.subscribe("emotions").count(2001 - lost)) == 2001 - lost
+        assert len(site.subscribe("emotions").count(2001 - lost)) + lost == 2001
         assert not site.subscribe("dead_letters").everything()
