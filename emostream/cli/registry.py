@@ -28,7 +28,8 @@ def list_models(context: typer.Context, registry: options.RegistryFolder = None)
         mark = "*" if shelf.folder(version) == shelf.serving_folder() else " "
         try:
             manifest = read_manifest(shelf.folder(version))
-            about = f"dev macro F1 {100 * manifest.provenance['dev_scores']['macro_f1']:.1f}"
+            scores = manifest.provenance.get("dev_scores")
+            about = f"dev macro F1 {100 * scores['macro_f1']:.1f}" if scores else "retrained"
             note = manifest.version if version == SHIPPED_NAME else shelf.note(version)
             print(f"{mark} {version:12}  {about}  {note}".rstrip())
         except EmostreamError as error:

@@ -53,8 +53,6 @@ class Examples:
     """How often each post is drawn in a pass."""
     parts: BoolArray
     """Which members learn from each post."""
-    offsets: FloatArray | None = None
-    """Added to the logits, by post and output: what the network need not learn."""
     vectors: FloatArray | None = None
     """A teacher's pooled vectors, which a linear map of the trunk's should match; NaN if none."""
 
@@ -115,8 +113,11 @@ class Fitter:
     device: torch.device
     checkpoints: Path | None = None
 
-    def fit(self, train: Examples, dev: Examples) -> None:
-        """Members that share trainable layers learn together; otherwise one after another."""
+    def fit(self, train: Examples, dev: Examples | None = None) -> None:
+        """Members that share trainable layers learn together; otherwise one after another.
+
+        It keeps the weights of the pass with the lowest loss on `dev`, or else the last ones.
+        """
         members = list(range(len(self.network.members)))
         if train.vectors is not None:
             sizes = self.network.words.embedding_dim, train.vectors.shape[1]
@@ -127,7 +128,7 @@ class Fitter:
             delattr(self.network, _VECTOR_MAP)
         self.network.cpu().eval()
 
-    def fit_members(self, members: list[int], train: Examples, dev: Examples) -> None:
+    def fit_members(self, members: list[int], train: Examples, dev: Examples | None) -> None:
         name = "".join(f"m{member}" for member in members)
         torch.manual_seed(self.schedule.seed + members[0])
         parameters = self._unfreeze(members)
@@ -144,8 +145,8 @@ class Fitter:
                 self._learn(optimizer, *next(batches), train, members, progress.step / steps, steps)
                 progress.step += 1
                 bar.update()
-                if progress.step % steps_per_pass == 0 or progress.step == steps:
-                    loss = self._dev_loss(dev, members)
+                if progress.step == steps or (dev and progress.step % steps_per_pass == 0):
+                    loss = self._dev_loss(dev, members) if dev else 0.0
                     bar.set_postfix(dev_loss=f"{loss:.4f}")
                     self._judge(progress, loss, parameters, is_last=progress.step == steps)
                 is_due = progress.finished or time.monotonic() - saved_at > CHECKPOINT_SECONDS
@@ -241,8 +242,6 @@ class Fitter:
             signs = 1 if self.objective.signs is None else logits.new_tensor(self.objective.signs)
             logits = torch.stack([post.amax(0) for post in (logits * signs).split(counts)]) * signs
             vectors = torch.stack([post.mean(0) for post in vectors.split(counts)])
-        if examples.offsets is not None:
-            logits = logits + logits.new_tensor(examples.offsets[posts])[:, None]
         losses = self.objective.losses(logits, logits.new_tensor(examples.targets[posts]), members)
         if examples.vectors is None:
             return losses

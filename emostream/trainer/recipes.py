@@ -121,6 +121,7 @@ MULTILINGUAL = replace(
     ENGLISH,
     encoder="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     cut=Cut(cser_width=64),
+    narrowing=Narrowing(heads=5, feed_forward=576),
     schedule=Schedule(2, 3e-4, 1e-3, batch_size=96),
     fine_weight=0.25,
     vector_weight=3.0,
