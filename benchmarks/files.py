@@ -1,20 +1,116 @@
-"""The peak memory of `emostream classify`, on a small file and on a large one."""
+"""`emostream classify` on each file format beside the worker, and its peak memory on a large file.
 
+Rates are posts per CPU-second on one thread, less the time that the command takes to start.
+"""
+
+import csv
+import json
 import os
 import subprocess
+import time
+from types import SimpleNamespace
 
-from benchmarks.common import row, scratch, table
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from benchmarks.common import (
+    FILES,
+    GOEMOTIONS_TEST,
+    arguments,
+    distinct,
+    peak_megabytes,
+    row,
+    scratch,
+    servers,
+    table,
+    texts_of,
+)
+from benchmarks.speed import through_kafka
+from emostream.sources.opening import zstd
+from tests.support.posts import write_jsonl
 from tests.support.site import COMMAND
 
+
+def write_csv(path, posts, encoding="utf-8"):
+    with path.open("w", encoding=encoding, newline="") as file:
+        writer = csv.DictWriter(file, ["id", "created_at", "text"])
+        writer.writeheader()
+        writer.writerows(posts)
+
+
+def write_xlsx(path, posts):
+    book = openpyxl.Workbook()
+    for cells in [posts[0].keys(), *(post.values() for post in posts)]:
+        book.active.append(list(cells))
+    book.save(path)
+
+
+WRITERS = {
+    "posts.jsonl": write_jsonl,
+    "posts.jsonl.zst": lambda path, posts: path.write_bytes(
+        zstd.compress("\n".join(map(json.dumps, posts)).encode())
+    ),
+    "posts.json": lambda path, posts: path.write_text(json.dumps(posts)),
+    "posts.csv": write_csv,
+    "utf-16.csv": lambda path, posts: write_csv(path, posts, "utf-16"),
+    "posts.xlsx": write_xlsx,
+    "posts.parquet": lambda path, posts: pq.write_table(pa.Table.from_pylist(posts), path),
+}
+
+
+def as_post(number, text):
+    return {"id": f"p{number}", "created_at": "2026-03-03T08:15:00Z", "text": text}
+
+
+def classifying(path):
+    command = [*COMMAND, "classify", "--threads", "1", "--device", "cpu", path]
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL)
+
+
+def seconds_to_classify(path):
+    _, status, usage = os.wait4(classifying(path).pid, 0)
+    assert status == 0
+    return usage.ru_utime + usage.ru_stime
+
+
+def megabytes_to_classify(path):
+    """Sampled, because the peak that `wait4` gives counts this process's size at the fork."""
+    run, peak = SimpleNamespace(process=classifying(path)), 0
+    while run.process.poll() is None:
+        peak = max(peak, peak_megabytes(run))
+        time.sleep(0.05)
+    assert run.process.returncode == 0
+    return peak
+
+
+def formats(posts, folder):
+    with servers() as (kafka, redis):
+        worker_rate = len(posts) / through_kafka(kafka, redis, posts)[0]
+    table(f"{len(posts):,} posts", "Posts/s", "Of the worker's", "Reading a post", "Start")
+    row("The worker", f"{worker_rate:,.0f}", "1.00", "", "")
+    for name, write in WRITERS.items():
+        write(path := folder / name, posts[:1])
+        start = seconds_to_classify(path)
+        list(FILES.read_events(path))  # Imports the format's library before the clock starts.
+        write(path, posts)
+        rate = (len(posts) - 1) / (seconds_to_classify(path) - start)
+        before = time.process_time()
+        assert sum(1 for _ in FILES.read_events(path)) == len(posts)
+        reading = f"{1e6 * (time.process_time() - before) / len(posts):.1f} µs"
+        row(f"`{name}`", f"{rate:,.0f}", f"{rate / worker_rate:.2f}", reading, f"{start:.2f} s")
+
+
+def memory(rows, folder):
+    table("Rows of CSV", "Peak memory")
+    for count in (rows // 10, rows):
+        write_csv(folder / "large.csv", (as_post(n, f"scared {n}") for n in range(count)))
+        row(f"{count:,}", f"{megabytes_to_classify(folder / 'large.csv'):.0f} MB")
+
+
 if __name__ == "__main__":
-    table("Rows", "Peak memory")
-    for rows in (10_000, 1_000_000):
-        with scratch() as folder:
-            with (folder / "posts.csv").open("w") as file:
-                file.write("id,text\n")
-                file.writelines(f"p{number},scared {number}\n" for number in range(rows))
-            command = [*COMMAND, "classify", "--threads", "1", folder / "posts.csv"]
-            process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-            _, status, usage = os.wait4(process.pid, 0)
-            assert status == 0
-        row(f"{rows:,}", f"{usage.ru_maxrss / 1000:.0f} MB")
+    options = arguments(__doc__, rows=200_000)
+    texts = distinct(texts_of(options.data / GOEMOTIONS_TEST))
+    with scratch() as folder:
+        memory(options.rows, folder)
+        formats([as_post(number, text) for number, text in enumerate(texts)], folder)

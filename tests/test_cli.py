@@ -23,6 +23,14 @@ def test_classify_goes_on_past_a_bad_row_and_fails_at_the_end():
     assert result.returncode == 1
 
 
+def test_classify_passes_columns_through_and_warns_of_a_time_without_failing():
+    rows = "Text,Date,Tenant\nI am terrified,01/02/2026,a\n"
+    result = emostream("classify", "-", "--pass-fields", "tenant", stdin=rows)
+    prediction = json.loads(result.stdout)
+    assert (prediction["extra"], prediction["time"]) == ({"tenant": "a"}, None)
+    assert result.stderr.startswith("warning: ") and result.returncode == 0
+
+
 def test_classify_answers_a_pipe_that_stays_open():
     with subprocess.Popen(
         [*COMMAND, "classify", "-"], stdin=subprocess.PIPE, stdout=subprocess.PIPE

@@ -26,6 +26,9 @@ def classify(
     lang_field: options.Field = None,
     author_field: options.Field = None,
     group_field: options.Field = None,
+    pass_fields: Annotated[
+        str | None, typer.Option(help="Columns to copy into each prediction, with commas.")
+    ] = None,
 ) -> None:
     """Classify a file, and print predictions as JSON Lines in input order."""
     from emostream.classifier import Classifier
