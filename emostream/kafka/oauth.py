@@ -4,6 +4,7 @@ import asyncio
 import re
 import threading
 import time
+from base64 import b64encode
 from functools import cache
 from urllib.parse import quote_plus
 
@@ -79,11 +80,12 @@ class TokenSource(AbstractTokenProvider):
             form["scope"] = settings.oauth_scope
         # Section 2.3.1 has both form-encoded. A secret with a plus sign is refused otherwise.
         login = (settings.oauth_client_id or "", settings.secret("oauth_client_secret") or "")
+        credentials = b64encode(":".join(map(quote_plus, login)).encode()).decode()
         async with aiohttp.request(
             "POST",
             settings.oauth_token_url or "",
             data=form,
-            headers={"Authorization": aiohttp.BasicAuth(*map(quote_plus, login)).encode()},
+            headers={"Authorization": f"Basic {credentials}"},
             timeout=aiohttp.ClientTimeout(10),
             raise_for_status=True,
         ) as response:

@@ -48,7 +48,7 @@ class Health:
         """Call it every few seconds. Time spent waiting for others is no stall: a restart would
         not help."""
         now = time.monotonic()
-        if is_waiting or self.outage or not self._model.keeper.caught_up.is_set():
+        if is_waiting or self.outage or not self._model.ready.is_set():
             self._unhindered_since, self._stalled_seconds = None, 0.0
             return
         self._unhindered_since = self._unhindered_since or now
@@ -67,7 +67,7 @@ class Health:
             return reason
         if self._app.is_ending:
             return "stopping"
-        if not self._model.keeper.caught_up.is_set():
+        if not self._model.ready.is_set():
             return "learning the feedback topic"
         if not self._app.has_joined:
             return "joining the consumer group"

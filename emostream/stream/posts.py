@@ -76,7 +76,7 @@ class PostHandler:
         except RegistryUnavailableError:
             raise
         except Exception as error:
-            classifier.prove()
+            classifier.smoke_test()
             if middle := len(records) // 2:
                 self._add(outcomes, records[:middle], classifier)
                 self._add(outcomes, records[middle:], classifier)

@@ -83,7 +83,7 @@ class Worker:
 
     async def _join(self) -> None:
         """Not before the feedback is learned, so that other workers keep the partitions."""
-        await self._model.keeper.caught_up.wait()
+        await self._model.ready.wait()
         # Posts make many short-lived objects and no cycles: collecting often would only rescan
         # the libraries and the batches in hand.
         gc.freeze()

@@ -15,7 +15,7 @@ from emostream.kafka.reading import open_reader
 from emostream.kafka.record import Record
 from emostream.kafka.topics import topic_config
 from emostream.records import Deletion
-from emostream.serving.shared_table import REDIS_FAILURES, connect
+from emostream.serving.redis_cache import REDIS_FAILURES, connect
 from emostream.settings import Settings
 from emostream.sources.reader import RecordReader
 from emostream.stream.retention import retention_warning
@@ -65,7 +65,7 @@ class Checkup:
 
     async def _model(self) -> str:
         classifier = Classifier.from_settings(self._settings)
-        classifier.prove()
+        classifier.smoke_test()
         return f"{classifier.version}, from {classifier.bundle.folder}"
 
     async def _redis(self) -> str:
@@ -73,11 +73,11 @@ class Checkup:
         if client is None:
             return "not set; each worker builds its own table from the feedback topic"
         try:
-            await client.ping()
+            await asyncio.to_thread(client.ping)
         except REDIS_FAILURES as error:
             raise EmostreamError(f"{type(error).__name__}: {error}") from None
         finally:
-            await client.aclose()
+            client.close()
         return "answers"
 
     async def _broker(self) -> str:

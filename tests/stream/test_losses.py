@@ -68,7 +68,7 @@ def test_the_posts_that_went_with_a_deleted_topic_are_counted(site):
         registry.stop()
         site.send("posts", [stuck, *posts(2000)])
         worker = site.start("worker", schema_registry_url=registry.url)
-        wait_until(lambda: "schema registry" in worker.get("/readyz")[1].lower())
+        wait_until(lambda: registry.url in worker.get("/readyz")[1])
         wait_until(lambda: worker.metric("emostream_lag_records") > 1000)
         site.recreate_topic("posts", 1)
         lost = wait_until(lambda: worker.metric("emostream_lost_records_total"))

@@ -219,9 +219,7 @@ class Soak:
         self.expected |= {post["id"]: "prediction" for post in sent}
         self.registry.stop()
         self.site.send("posts", encoded)
-        wait_until(
-            lambda: any("schema registry" in w.get("/readyz")[1].lower() for w in self.workers)
-        )
+        wait_until(lambda: any(self.registry.url in w.get("/readyz")[1] for w in self.workers))
         self.registry.start()
 
     def _account(self, faults):
