@@ -35,7 +35,8 @@ def find_header(
     for at, (_, line) in enumerate(head):
         for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            if header := read_header(cells, fields):
+            above = head[at - 1][1].split(delimiter) if at else []
+            if header := read_header(cells, above, fields):
                 is_plain = at == 0 and len(cells) > 1 and not _PROSE.search(line)
                 if is_table or is_plain or header.known_columns > 1:
                     headers.append((at, header))

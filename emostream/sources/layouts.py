@@ -21,7 +21,7 @@ from emostream.sources.opening import (
     numbered_lines,
 )
 from emostream.sources.platforms import page_items
-from emostream.sources.tables import HEADER_LINES, NO_HEADER, table_rows
+from emostream.sources.tables import HEADER_LINES, no_header, table_rows
 
 Rows = Iterable[tuple[int, Any]]
 """Each row's number, with its document or the `UnreadableError` that it is."""
@@ -111,7 +111,7 @@ def _text_rows(head: list[Line], lines: Iterator[Line], fields: FieldMap, is_tab
     if layout := find_layout(head):
         return _parsed(lines, lambda line: data_set_row(layout, _checked(line)))
     if is_table or "text" in fields.required:
-        raise EmostreamError(NO_HEADER)
+        raise no_header(fields)
     return _parsed(lines, lambda line: bare_text(_checked(line).strip()))
 
 

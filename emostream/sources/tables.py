@@ -11,10 +11,6 @@ Cells = tuple[int, list[str] | UnreadableError]
 
 HEADER_LINES = 20
 """How far down a header may be, below titles and notes."""
-NO_HEADER = (
-    f"no header with a text column in its first {HEADER_LINES} lines; "
-    "add one named text, or name yours with --text-field"
-)
 _NAMES_SHOWN = 20
 
 
@@ -25,20 +21,31 @@ class Header:
     known_columns: int
 
 
-def read_header(cells: list[str], fields: FieldMap) -> Header | None:
-    """The header that `cells` are, if they name a text column."""
+def read_header(cells: list[str], above: list[str], fields: FieldMap) -> Header | None:
+    """The header that `cells` are, if they name a text column. `above` is the row before."""
     names = [_name(cell) for cell in cells]
     columns = fields.columns(names)
     if "subreddit" in names and "title" in names and "text" not in fields.required:
         columns.setdefault("text", "title")
     if "text" not in columns:
         return None
+    if len(columns) == 1 and 1 < _filled(cells) <= _filled(above):
+        return None  # A row of data, with a value such as "comment".
     return Header(names, names.index(columns["text"]), len(columns))
 
 
 def best_header(headers: list[tuple[int, Header]]) -> tuple[int, Header] | None:
     """A title can be a lone word such as "Comment", so two known columns go first."""
     return min(headers, key=lambda found: found[1].known_columns < 2, default=None)
+
+
+def no_header(fields: FieldMap) -> EmostreamError:
+    where = f"in its first {HEADER_LINES} lines"
+    if "text" in fields.required:
+        return EmostreamError(f"no column named {fields.chosen['text'].name!r} {where}")
+    return EmostreamError(
+        f"no header with a text column {where}; add one named text, or name yours with --text-field"
+    )
 
 
 def table_rows(
@@ -65,6 +72,10 @@ def table_rows(
         else:
             cells += [""] * (width - len(cells))
             yield number, {name: cells[at].strip() for name, at in columns}
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
 
 
 def _name(cell: str) -> str:

@@ -1,7 +1,7 @@
 """Spreadsheets: xlsx, xls and ods."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import Any, BinaryIO
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
@@ -10,7 +10,7 @@ from emostream.errors import EmostreamError, UnreadableError
 from emostream.sources.decoding import Document
 from emostream.sources.fields import FieldMap
 from emostream.sources.posts import number_as_text
-from emostream.sources.tables import HEADER_LINES, NO_HEADER, best_header, read_header, table_rows
+from emostream.sources.tables import HEADER_LINES, best_header, no_header, read_header, table_rows
 
 Rows = Iterator[tuple[int, Document | UnreadableError]]
 
@@ -20,12 +20,13 @@ def sheets(file: BinaryIO, fields: FieldMap) -> Iterator[tuple[str, Rows]]:
     has_table = False
     for name, rows in _visible_sheets(file):
         head = list(islice(rows, HEADER_LINES + 1))
-        headers = [(number, read_header(cells, fields)) for number, cells in head]
+        pairs = pairwise([(0, []), *head])
+        headers = [(n, read_header(cells, above, fields)) for (_, above), (n, cells) in pairs]
         if found := best_header([(number, header) for number, header in headers if header]):
             has_table = True
             yield name, table_rows(found[1], chain(head[found[0] :], rows), fields)
     if not has_table:
-        raise EmostreamError(NO_HEADER)
+        raise no_header(fields)
 
 
 def _visible_sheets(file: BinaryIO) -> Iterator[tuple[str, Iterator[tuple[int, list[str]]]]]:

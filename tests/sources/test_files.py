@@ -156,12 +156,15 @@ def test_columns_can_be_named(tmp_path):
     content = "No.,What was said,text\n1,hello,ignored\n"
     posts, _ = read(tmp_path / "a.csv", content, text_field="what was said", id_field="No")
     assert posts == [("1", "hello")]
+    with pytest.raises(EmostreamError, match="no column named 'said'"):
+        read(tmp_path / "a.csv", content, text_field="said")
 
 
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
         ("a.csv", "a,b\n1,2\n", "--text-field"),
+        ("a.csv", "id,type,said\n1,comment,hi\n2,post,ho\n", "--text-field"),
         ("a.csv", "text,text\n1,2\n", "two columns"),
         ("a.csv.gz", gzip.compress(CLEAN.encode())[:-9], "cannot read"),
         ("a.zst", zstd.compress(CLEAN.encode())[:-9], "cannot read"),
