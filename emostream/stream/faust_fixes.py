@@ -46,6 +46,7 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
         return PromptConsumer(
             **options,
             **CONSUMER_OPTIONS,
+            urgent_topic=settings.posts_topic,
             group_id=settings.group_id,
             auto_offset_reset="none",
             partition_assignment_strategy=[RoundRobinPartitionAssignor],

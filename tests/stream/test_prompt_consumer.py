@@ -1,6 +1,7 @@
 """Each test also runs aiokafka's own consumer. If that stops pausing, our change can go."""
 
 import asyncio
+from functools import partial
 
 import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -10,7 +11,8 @@ from emostream.stream.prompt_consumer import PromptConsumer
 from emostream.tools.embedded import embedded_broker
 
 BOTH = pytest.mark.parametrize(
-    ("kind", "pauses"), [(AIOKafkaConsumer, True), (PromptConsumer, False)]
+    ("kind", "pauses"),
+    [(AIOKafkaConsumer, True), (partial(PromptConsumer, urgent_topic="posts"), False)],
 )
 
 
@@ -83,3 +85,15 @@ def test_a_fetch_follows_the_last_at_once_whenever_the_fetcher_wakes(broker, kin
         return False
 
     assert asyncio.run(scenario()) == pauses
+
+
+def test_another_topics_records_hold_up_no_fetch(broker):
+    async def scenario():
+        consumer = await reading(partial(PromptConsumer, urgent_topic="another"), broker)
+        fetches = hold_fetches(consumer)
+        async with asyncio.timeout(3):
+            while not fetches:
+                await asyncio.sleep(0.01)
+        return consumer._fetcher._records
+
+    assert asyncio.run(scenario())
