@@ -39,12 +39,12 @@ def measure(kafka, texts):
     with new_site(kafka) as site:
         worker = site.start("worker", command=WORKER).ready()
         producer, done = site.producer(**{"linger.ms": 100}), 0
-        rates = []
+        output, rates = site.subscribe("emotions"), []
         for sent in (posts[:WARM_UP], posts[WARM_UP:], posts[WARM_UP:]):
             before, done = cpu_seconds(worker), done + len(sent)
             site.send("posts", sent, producer)
-            while worker.metric("emostream_posts_total") < done:
-                time.sleep(0.25)
+            while output.written() < done:  # Asking the worker would cost it time.
+                time.sleep(0.05)
             rates.append(len(sent) / (cpu_seconds(worker) - before))
         return rates[1:]
 

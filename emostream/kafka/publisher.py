@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import structlog
-from aiokafka import AIOKafkaProducer, errors
+from aiokafka import AIOKafkaProducer, codec, errors
 from aiokafka.partitioner import murmur2
 from aiokafka.producer.message_accumulator import BatchBuilder
 
@@ -26,6 +26,11 @@ _REQUEST_BYTES = 1_000_000
 _TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
 # aiokafka has no name for UNSUPPORTED_COMPRESSION_TYPE, and calls it unknown.
 _WRONG_CODEC = (errors.UnknownError, errors.UnsupportedForMessageFormatError)
+
+# aiokafka has no option for the level, and uses the slowest. With lz4 that takes seven times as
+# long to save a fifth of the bytes.
+codec.lz4_encode.__defaults__ = (1,)
+codec.gzip_encode.__defaults__ = (3,)
 
 
 class Outgoing(NamedTuple):
@@ -126,9 +131,9 @@ class Publisher:
                 await asyncio.sleep(0.5)
 
     def _why(self, error: Exception) -> str:
-        name, codec = type(error).__name__, self._settings.compression
-        if isinstance(error, _WRONG_CODEC) and codec != "none":
-            return f"{name}; if it does not take {codec}, set EMOSTREAM_COMPRESSION to gzip or none"
+        name, ours = type(error).__name__, self._settings.compression
+        if isinstance(error, _WRONG_CODEC) and ours != "none":
+            return f"{name}; if it does not take {ours}, set EMOSTREAM_COMPRESSION to gzip or none"
         return (is_retriable(error) and token_failure(self._settings)) or name
 
 

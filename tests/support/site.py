@@ -113,8 +113,10 @@ class Subscriber:
         return self.until(lambda values: len(values) >= count, seconds)
 
     def everything(self):
-        ends = [self._consumer.get_watermark_offsets(place, 30)[1] for place in self.partitions]
-        return self.count(sum(ends))
+        return self.count(self.written())
+
+    def written(self):
+        return sum(self._consumer.get_watermark_offsets(place, 30)[1] for place in self.partitions)
 
     def close(self):
         self._consumer.close()
