@@ -16,7 +16,7 @@ def dashboard(
     http_port: options.HttpPort = None,
 ) -> None:
     """Follow the emotions topic, raise surge alerts, and serve the page."""
-    from emostream.monitor.dashboard import run_dashboard
+    from emostream.dashboard.app import run_dashboard
     from emostream.service.lifecycle import run_service
 
     run_service(run_dashboard(start_service(context)))
