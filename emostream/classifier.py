@@ -3,6 +3,7 @@
 import math
 import os
 import threading
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
@@ -17,7 +18,7 @@ from emostream.feedback.entries import Entry, FeedbackSet, text_key
 from emostream.feedback.learner import Learner
 from emostream.feedback.observations import PLAIN_POST, ObservationCache
 from emostream.feedback.predictions import predict
-from emostream.feedback.report import FeedbackReport, Reporter
+from emostream.feedback.report import RECENT_POSTS, FeedbackReport, Reporter
 from emostream.feedback.selection import pick_varied, uncertainty
 from emostream.feedback.state import FeedbackState
 from emostream.labels import Reading
@@ -65,6 +66,7 @@ class Classifier:
         self.learners = [Learner(ensemble, cache) for ensemble in self.ensembles]
         self._may_overlap = threads > 1
         self._learning = threading.RLock()
+        self._were_changed: deque[bool] = deque(maxlen=RECENT_POSTS)
         trained = chain.from_iterable(learner.trained_posts.items() for learner in self.learners)
         self.use_feedback(FeedbackSet(Entry.of(Feedback(id, "", p.labels)) for id, p in trained))
 
@@ -171,13 +173,15 @@ class Classifier:
         """Replaces all feedback. Until this returns, posts are labelled as before."""
         with self._learning:
             self._reporter = Reporter(FeedbackState(self.learners, feedback))
+            if not feedback:
+                self._were_changed.clear()
 
     def feedback_report(self, group: str | None = None) -> FeedbackReport:
         """Whether feedback has helped, how far it reaches, and the tables that `group` gets.
 
         The first call after a change of feedback may take a second or two.
         """
-        return self._reporter.report(group)
+        return self._reporter.report(group, self._were_changed.copy())
 
     def explain(
         self, text: str, label: str, group: str | None = None, lang: str | None = None
@@ -247,6 +251,8 @@ class Classifier:
             columns = predict(state.fit(part.ensemble), state.corrections, read, part.encoded)
             for row, result in zip(part.rows, zip(*columns, strict=True), strict=True):
                 results[row] = result
+            if revision:
+                self._were_changed.extend([own is not None for own in columns.uncalibrated])
         filled = (result or ([], {}, {}, {}, {}, None, False, None) for result in results)
         return [
             Prediction(

@@ -1,5 +1,6 @@
 """What feedback has done to a model, for the dashboard, the metrics and `evaluate`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,8 +14,10 @@ from emostream.feedback.scorecard import Scores, compare, predict_in_order
 from emostream.feedback.state import FeedbackState
 from emostream.models.des import Regions
 
-MOVED_FROM = 0.02
-"""The share of ordinary posts with changed labels, from which the stream counts as moved."""
+MOVED_FROM = 0.01
+"""The share of posts with changed labels, from which the stream counts as moved."""
+RECENT_POSTS = 2000
+_FEWEST_RECENT = 300
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,10 @@ class FeedbackReport:
     Only the first says anything about the stream: posts are picked for being wrong.
     """
     moved: float
-    """The share of ordinary posts whose labels change, in the scope where that is highest."""
+    """The share of posts whose labels feedback changes.
+
+    It is taken on the posts classified last, and on reference posts in each scope: the highest.
+    """
     has_moved: bool
     shifted: bool
     groups: list[str]
@@ -55,8 +61,10 @@ class Reporter:
         self.state = state
         self._labels = state.learners[0].ensemble.blueprint.labels
 
-    def report(self, group: str | None) -> FeedbackReport:
-        """The tables are those that the posts of `group` get."""
+    def report(self, group: str | None, were_changed: Sequence[bool]) -> FeedbackReport:
+        """`were_changed` is by recent post. The tables are those that the posts of `group` get."""
+        recent = sum(were_changed) / max(len(were_changed), _FEWEST_RECENT)
+        moved = round(max(self._moved, recent), 4) if self.state.feedback else 0.0
         feedback, scores, fits = self.state.feedback, self._scores, self._fits()
         trunks = ["english", "multilingual"] if len(self.state.learners) > 1 else ["main"]
         return FeedbackReport(
@@ -64,8 +72,8 @@ class Reporter:
             by_label={label: feedback.label_counts[label] for label in self._labels},
             tags=feedback.tags,
             scores=scores,
-            moved=self._moved,
-            has_moved=self._moved >= MOVED_FROM,
+            moved=moved,
+            has_moved=moved >= MOVED_FROM,
             shifted=any(fit.adaptation.shifts for fit in fits.values()),
             groups=sorted({name for fit in fits.values() for name in fit.adaptation.scope_of}),
             tables=[_view(fit, trunks[at], group) for at, fit in fits.items()],
@@ -114,7 +122,7 @@ class Reporter:
             for scope in (SHARED, *fit.adaptation.scope_of.values()):
                 said = fit.adaptation.decide(posts, np.full(len(posts.buckets), scope))
                 shares.append(float((said.labels != said.own_labels).any(1).mean()))
-        return round(max(shares), 4)
+        return max(shares)
 
 
 def _view(fit: Fit, trunk: str, group: str | None) -> TableView:

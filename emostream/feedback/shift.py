@@ -14,7 +14,7 @@ from emostream.models.table import labels_at
 
 FEWEST_SAMPLED = 50
 _NEWEST_SAMPLED = 3000
-_RIDGE = 40.0
+_RIDGE = 60.0
 _NEWTON_STEPS = 6
 _STANDARD_ERRORS = 2.0
 
@@ -34,7 +34,9 @@ class Shift:
         """`scores` are by post and output, and `thresholds` by post and label."""
         layer, intercepts = _logistic_layer(logit(scores), truth, weights)
         own = thresholds.mean(0)
-        fitted = f1_thresholds(Shift(layer, intercepts, own).apply(scores), truth, weights)
+        # The fitted probabilities stand in for the labels, of which a rare one has too few.
+        calibrated = Shift(layer, intercepts, own).apply(scores)
+        fitted = f1_thresholds(calibrated, calibrated, weights)
         positives = weights @ truth
         trust = positives / (positives + 2)
         moved = sigmoid(trust * logit(fitted) + (1 - trust) * logit(own))

@@ -14,7 +14,7 @@ DIMENSIONS = 192
 _UNIT_GRID = 2.0**11
 """The products of two unit vectors on this grid sum exactly in float32."""
 _FINE_GRID = 2.0**16
-_DAMPING = 0.1
+_DAMPING = 0.02
 """Of the mean variance: keeps whitening from blowing up directions that hold only noise."""
 
 

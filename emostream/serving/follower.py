@@ -42,7 +42,6 @@ class FeedbackFollower:
         self._settings = settings
         self._cache = cache
         self.caught_up = caught_up
-        self._changed = asyncio.Event()
 
     async def run(self) -> None:
         """Waits out any failure of Kafka or Redis. Raises only if the model fails on every post."""
@@ -89,7 +88,6 @@ class FeedbackFollower:
         async for records in reader.to_the_end():
             await asyncio.to_thread(ledger.read, records)
         await asyncio.to_thread(self._use, ledger)
-        self._changed.set()
 
     def _use(self, ledger: Ledger) -> None:
         feedback, held = ledger.in_force(), self.classifier.feedback
@@ -100,17 +98,16 @@ class FeedbackFollower:
             log.warning("tags past the limit are ignored", limit=MAX_TAGS, ignored=len(ignored))
 
     async def _report(self) -> None:
-        while await self._changed.wait():
-            self._changed.clear()
+        while await self.caught_up.wait():
             started, had_moved = time.monotonic(), self.report and self.report.has_moved
             self.report = await asyncio.to_thread(self.classifier.feedback_report)
             if self.report.has_moved and not had_moved:
                 log.warning(
-                    "feedback has moved the stream: it changes the labels of ordinary posts",
+                    "feedback has moved the stream: it changes the labels of this share of posts",
                     share=self.report.moved,
                     feedback=self.report.by_label,
                 )
-            await asyncio.sleep(_REST * _since(started))
+            await asyncio.sleep(max(_POLL_SECONDS, _REST * _since(started)))
 
     async def _fill_cache(self, cache: RedisCache) -> None:
         await self.caught_up.wait()

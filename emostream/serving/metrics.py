@@ -30,7 +30,7 @@ class ModelCollector(Collector):
             ),
             (
                 "feedback_moved_share",
-                "Of ordinary posts: labels changed",
+                "Of posts, by changed labels",
                 report and report.moved,
             ),
             ("feedback_tags", "Tags in use", report and len(report.tags)),
