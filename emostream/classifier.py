@@ -232,8 +232,6 @@ class Classifier:
         if not math.isfinite(sum(prediction.scores.values())):
             raise EmostreamError(f"the model in {self.bundle.folder} gives no usable scores")
 
-    prove = smoke_test
-
     def label_matrix(self, labels: Sequence[Sequence[str]]) -> BoolArray:
         """By post and label, from each post's names of labels."""
         return label_matrix(labels, self.labels)

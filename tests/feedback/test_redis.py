@@ -21,4 +21,4 @@ def test_a_new_worker_starts_warm_and_ignores_damaged_keys(redis, monkeypatch):
     assert len(scored) == 1
     unseen = [post["text"] for post in jargon(30, seed=1)]
     assert second.classify(unseen) == first.classify(unseen)
-    assert not any(b"gauge" in key + client.get(key) for key in client.keys())
+    assert not any(b"gauge" in key + client.get(key) for key in client.scan_iter())

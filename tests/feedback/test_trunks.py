@@ -3,9 +3,7 @@
 from dataclasses import replace
 from shutil import copytree
 
-import pytest
-
-from emostream import Classifier, Post
+from emostream import Classifier
 from emostream.models.bundle import MULTILINGUAL, Bundle
 from emostream.trainer.presets import preset_named, train_model
 from tests.support.posts import jargon
@@ -15,7 +13,6 @@ from tests.upgrade.test_upgrade import BASE, REGISTRY
 GAUGES = [post["text"] for post in jargon(80) if post["labels"] == ["fear"]]
 
 
-@pytest.fixture
 def two_trunks(tmp_path):
     """One tiny network twice: for English, and for any language."""
     tiny = Bundle.open(REGISTRY.folder(BASE))
@@ -26,21 +23,23 @@ def two_trunks(tmp_path):
     return Classifier(Bundle.seal(outer, tiny.manifest))
 
 
-def test_english_feedback_reaches_the_second_trunk_without_loading_it(two_trunks):
-    two_trunks.learn(GAUGES[:20], [["disgust"]] * 20, tags=[{"gauge": True}] * 20)
-    two_trunks.classify(GAUGES)
-    assert [table.trunk for table in two_trunks.feedback_report().tables] == ["english"]
-    assert not two_trunks.ensembles[1].is_loaded
-    [foreign] = two_trunks.classify([Post(f"{GAUGES[25]} уровень воды высокий сегодня очень", lang="ru")])
-    assert two_trunks.ensembles[1].is_loaded and foreign.status == "ok"
-    assert len(two_trunks._reporter.state.fit(1).records) == 20
+def test_english_feedback_reaches_the_second_trunk_without_loading_it(tmp_path):
+    model = two_trunks(tmp_path)
+    model.learn(GAUGES[:20], [["disgust"]] * 20, tags=[{"gauge": True}] * 20)
+    model.classify(GAUGES)
+    assert [table.trunk for table in model.feedback_report().tables] == ["english"]
+    assert not model.ensembles[1].is_loaded
+    [foreign] = model.classify(["Уровень воды сегодня очень высокий"])
+    assert model.ensembles[1].is_loaded and foreign.status == "ok"
+    assert len(model._reporter.state.fit(1).records) == 20
 
 
-def test_feedback_in_another_language_is_learned_and_scored(two_trunks):
+def test_feedback_in_another_language_is_learned_and_scored(tmp_path):
+    model = two_trunks(tmp_path)
     text = "Вода уже в подвале, и света нет"
-    two_trunks.learn([text, GAUGES[0]], [["disgust"], ["fear"]])
-    assert two_trunks.feedback_report().scores["picked"].posts == 2
-    assert two_trunks.classify([text])[0].labels == ["disgust"]
+    model.learn([text, GAUGES[0]], [["disgust"], ["fear"]])
+    assert model.feedback_report().scores["picked"].posts == 2
+    assert model.classify([text])[0].labels == ["disgust"]
 
 
 def test_a_model_with_no_trunk_learns_the_same_text_and_tags(tmp_path):

@@ -1,32 +1,46 @@
 import hashlib
 import random
+import shutil
 import signal
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
 import pytest
-from emostream.models.ledger import Stamp
 from filelock import FileLock
 from safetensors.numpy import load_file
 
 from emostream import Classifier, EmostreamError, Post
-from emostream.models.bundle import SHIPPED
+from emostream.feedback.competence import CompetenceTables
+from emostream.feedback.entries import Entry, FeedbackSet
+from emostream.feedback.trained_on import load_trained_posts
+from emostream.labels import EKMAN
+from emostream.models.bundle import SHIPPED, Bundle
 from emostream.models.decision import logit
 from emostream.models.registry import Registry
+from emostream.models.significance import Difference
 from emostream.models.weights import WEIGHTS_FILE
 from emostream.records import Feedback
 from emostream.settings import load_settings
 from emostream.trainer.retraining.base_data import BaseData, download
 from emostream.trainer.retraining.candidate import retrain
-from emostream.trainer.retraining.comparison import meaning
+from emostream.trainer.retraining.comparison import meaning, trend
 from emostream.trainer.retraining.drift import measure_drift
+from emostream.trainer.retraining.forgetting import Forgetting, measure_forgetting
 from emostream.trainer.retraining.gate import judge
-from emostream.trainer.retraining.gathering import Lesson
-from tests.support.posts import PLACES, THINGS, jargon, labelled_posts, posts, write_jsonl
+from emostream.trainer.retraining.gathering import LabelledEntry
+from tests.feedback.test_trunks import two_trunks
+from tests.support.posts import PLACES, THINGS, jargon, labelled_posts, ordinary, posts, write_jsonl
 from tests.support.servers import wait_until
+from tests.support.site import emostream
 from tests.trainer.test_training import labelled
+from tests.upgrade.test_upgrade import BASE, REGISTRY
+
+
+def entry(text, label="joy"):
+    return LabelledEntry(Entry.of(Feedback(text, text, (label,))), 0)
 
 
 def code_words(count):
@@ -78,49 +92,71 @@ def test_a_cycle_promotes_a_better_model_and_the_worker_serves_it(site, trainer)
     assert trainer().stdout.startswith("Nothing to do: no feedback has come")
     assert registry.history() == []
 
+    site.run("models", "promote", report["candidate"])
+    site.send("feedback", [(post["id"], None) for post in code_words(600)[20:]])
+    assert trainer().stdout.startswith(f"Replaced {report['candidate']} with shipped")
+    assert registry.serving_folder() == SHIPPED
+
 
 def test_shuffled_labels_promote_nothing(site, trainer):
-    lessons = labelled_posts(400, seed=5)
-    shuffled = random.Random(0).sample([lesson["labels"] for lesson in lessons], len(lessons))
-    site.send("feedback", [a | {"labels": b} for a, b in zip(lessons, shuffled, strict=True)])
+    given = labelled_posts(400, seed=5)
+    shuffled = random.Random(0).sample([post["labels"] for post in given], len(given))
+    site.send("feedback", [a | {"labels": b} for a, b in zip(given, shuffled, strict=True)])
     assert trainer(baselines="none").stdout.startswith("Kept the serving model")
     assert Registry(site.settings["registry"]).history() == []
     assert "not promoted: " in site.run("models", "list").stdout
 
 
 @pytest.mark.parametrize("retrain_trunk", [True, False])
-def test_no_lesson_is_scored_for_the_table_by_a_network_that_learned_it(
+def test_no_post_is_scored_for_the_table_by_a_network_that_learned_it(
     classifier, tmp_path, monkeypatch, retrain_trunk
 ):
     """Each label is random and tied to a word of its own, so only memory could get it right."""
     # Fast enough to learn them by heart, so that a leak would show.
     monkeypatch.setattr("emostream.trainer.retraining.candidate.TRUNK_PACE", 1.0)
-    rng, tokenizer = random.Random(0), classifier.pool.vocabulary.tokenizer
-    words = filter(str.isalpha, map(tokenizer.id_to_token, range(4000, 4100)))
-    feedback = [Feedback(w, f"the {w} {w}", (rng.choice(["fear", "joy"]),)) for w in words]
-    lessons = [Lesson(item, Stamp(0, 0, at)) for at, item in enumerate(feedback)]
+    rng = random.Random(0)
+    words = sorted(
+        {w for text in ordinary(300) for w in text.split() if w.isalpha() and len(w) > 5}
+    )
+    feedback = [
+        entry(f"it is the {word} and the {word}", rng.choice(["fear", "joy"]))
+        for word in rng.sample(words, 100)
+    ]
     settings = load_settings(retrain_trunk=retrain_trunk, threads=1)
     folder = tmp_path / "candidate"
-    retrained = Classifier(
-        retrain(classifier, lessons, labelled(100, 0), labelled(100, 1), settings, folder)
-    )
-    evidence = retrained.ledger.evidence()
-    _, own = retrained.poll_members(retrained.pool.encode([item.text for item in feedback]))
+    retrained = Classifier(retrain(classifier, feedback, ordinary(100), settings, folder))
+    ensemble = retrained.ensembles[0]
+    own = ensemble.poll(ensemble.encode([item.text for item in feedback])).probabilities
+    evidence = retrained.learners[0].fit(FeedbackSet(item.entry for item in feedback)).evidence
+    served = CompetenceTables.starting(ensemble).selected(0, 0)
 
     def agreement(opinions):
-        fear, joy = map(classifier.labels.index, ("fear", "joy"))
-        lead = logit(opinions.mean(1)[:, fear]) - logit(opinions.mean(1)[:, joy])
-        return np.corrcoef(lead, evidence.truth[:, fear])[0, 1]
+        fear, joy = (logit(opinions[:, served, EKMAN.index(x)].mean(1)) for x in ("fear", "joy"))
+        return np.corrcoef(fear - joy, [item.labels == ("fear",) for item in feedback])[0, 1]
 
     assert abs(agreement(evidence.probabilities)) < 0.3
     assert agreement(own) > (0.5 if retrain_trunk else agreement(evidence.probabilities))
     trunks = [load_file(f / WEIGHTS_FILE)["trunk.norm.bias"] for f in (folder, SHIPPED)]
     assert np.array_equal(*trunks) != retrain_trunk
+    assert [part.manifest for part in retrained.bundle.parts[1:]] == [
+        part.manifest for part in classifier.bundle.parts[1:]
+    ]
+
+
+def test_feedback_in_another_language_retrains_the_second_trunk_only(tmp_path):
+    base = two_trunks(tmp_path)
+    feedback = [entry(f"Вода поднялась уже на {n} сантиметров", "fear") for n in range(30)]
+    folder, settings = tmp_path / "candidate", load_settings(threads=1)
+    retrained = Bundle.open(retrain(base, feedback, ordinary(50), settings, folder).folder)
+    pairs = zip(retrained.parts, base.bundle.parts, strict=True)
+    weights = [[part.manifest.checksums[WEIGHTS_FILE] for part in pair] for pair in pairs]
+    assert [new == old for new, old in weights] == [True, False]
+    assert [len(load_trained_posts(part)) for part in retrained.parts] == [0, 30]
 
 
 def test_too_little_feedback_or_another_trainer_leaves_nothing_to_do(site, trainer):
-    lessons = jargon(250)
-    site.send("feedback", [*lessons, *((lesson["id"], None) for lesson in lessons[30:])])
+    given = jargon(250)
+    site.send("feedback", [*given, *((post["id"], None) for post in given[30:])])
     result = trainer()
     assert (result.returncode, result.stdout[:26]) == (0, "Nothing to do: 30 distinct")
     with FileLock(site.settings["registry"] / "trainer.lock"):
@@ -130,14 +166,9 @@ def test_too_little_feedback_or_another_trainer_leaves_nothing_to_do(site, train
 
 
 def test_copies_of_a_text_fall_on_one_side_of_the_split():
-    def lesson(text):
-        return Lesson(Feedback(text, text, ("joy",)), Stamp(0, 0, 0))
-
     texts = [post["text"] for post in posts(400)]
-    sides = [lesson(text).is_held_out for text in texts]
-    assert sides == [
-        lesson(f"RT @a: {text.upper()} http://a.example").is_held_out for text in texts
-    ]
+    sides = [entry(text).is_held_out for text in texts]
+    assert sides == [entry(f"RT @a: {text.upper()} http://a.example").is_held_out for text in texts]
     assert 0.2 < np.mean(sides) < 0.3
 
 
@@ -145,17 +176,21 @@ def test_the_gate_objects_to_luck_to_lost_recall_and_to_forgetting():
     labels = ["fear", "joy", "anger"]
     truth = np.eye(3, dtype=bool)[np.arange(300) % 3]
     serving = np.where(np.arange(300)[:, None] < 150, truth, [True, False, False])
-    assert judge(truth, truth, serving, labels, 0.015).objections == []
-    [objection] = judge(truth, truth, serving, labels, 0.02).objections
+    by_luck, surely = Difference(0.04, -0.01, 0.09, 0.1), Difference(0.04, 0.01, 0.07, 0.001)
+    kept = Forgetting(0.015, {"ru": by_luck})
+    assert judge(truth, truth, serving, labels, kept).objections == []
+    [objection] = judge(truth, truth, serving, labels, Forgetting(0.02, {})).objections
     assert "base data" in objection
+    [objection] = judge(truth, truth, serving, labels, Forgetting(0, {"ko": surely})).objections
+    assert "4.0 points of macro F1 in ko" in objection
     lucky = np.concatenate([serving[:-1], truth[-1:]])
-    [objection] = judge(truth, lucky, serving, labels, 0).objections
+    [objection] = judge(truth, lucky, serving, labels, kept).objections
     assert "confidence" in objection
     careless = truth & (np.arange(300) > 30)[:, None]
-    [objection] = judge(truth, careless, serving, labels, 0).objections
+    [objection] = judge(truth, careless, serving, labels, kept).objections
     assert "fear recall" in objection
     guesses = np.random.default_rng(1).random(truth.shape) < 0.5
-    [objection] = judge(truth, guesses, np.zeros_like(truth), labels, 0).objections
+    [objection] = judge(truth, guesses, np.zeros_like(truth), labels, kept).objections
     assert "no better than chance" in objection
 
 
@@ -167,9 +202,43 @@ def test_drift_is_reported_for_other_text_only(classifier):
     assert measure_drift(classifier, base, other[:50]) is None
 
 
-def test_the_comparison_says_what_it_means():
-    assert "the data moved" in meaning({"serving": True, "candidate": False, "elm": True})
-    assert "Only the serving" in meaning({"serving": True, "candidate": True, "elm": False})
+def test_forgetting_in_one_language_is_found(classifier):
+    class Forgetful:
+        labels, label_matrix = classifier.labels, staticmethod(classifier.label_matrix)
+
+        def classify(self, given):
+            found = classifier.classify(given)
+            return [replace(p, labels=["neutral"]) if p.lang == "es" else p for p in found]
+
+    base = BaseData([], labelled(100, 1), labelled(100, 2))
+    found = measure_forgetting(classifier, Forgetful(), base)
+    assert found.base_data == found.by_language["en"].value == found.by_language["ko"].value == 0
+    assert found.by_language["es"].low > 0
+    assert len(found.by_language) == 17
+
+
+def test_the_comparison_claims_only_what_is_significant():
+    def scored(count, wrong):
+        truth = np.eye(3, dtype=bool)[np.arange(count) % 3]
+        is_wrong = np.random.default_rng(0).random((count, 1)) < wrong
+        return truth, np.where(is_wrong, np.roll(truth, 1, 1), truth)
+
+    base = scored(2000, 0.3)
+    assert trend(base, scored(70, 0.4)) == trend(base, scored(70, 0.3)) == "unclear"
+    assert (trend(base, scored(2000, 0.4)), trend(base, scored(2000, 0.3))) == ("fell", "held")
+    assert "too few" in meaning({"serving": "unclear", "elm": "held"})
+    assert "the data moved" in meaning({"serving": "fell", "candidate": "held", "elm": "fell"})
+    assert "out of date" in meaning({"serving": "fell", "candidate": "fell", "elm": "held"})
+    assert "out of date" not in meaning({"serving": "fell", "elm": "unclear"})
+
+
+def test_promoting_a_model_with_other_labels_names_them(tmp_path):
+    tiny = Bundle.open(REGISTRY.folder(BASE))
+    blueprint = replace(tiny.manifest.blueprint, labels=(*EKMAN[:-1], "rumour"))
+    folder = shutil.copytree(tiny.folder, tmp_path / "model")
+    Bundle.seal(folder, replace(tiny.manifest, blueprint=blueprint))
+    said = emostream("models", "promote", folder, registry=tmp_path / "registry").stderr
+    assert "warning" in said and "rumour" in said and "surprise" in said
 
 
 def test_base_data_is_downloaded_once_and_checked(tmp_path):

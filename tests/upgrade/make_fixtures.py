@@ -1,7 +1,7 @@
 """Writes `stored/` with the code of release 0.1.0, as its users' installations hold it.
 
-    mkdir /tmp/old && git archive 9be1a1b | tar -x -C /tmp/old
-    PYTHONPATH=/tmp/old python tests/upgrade/make_fixtures.py
+mkdir /tmp/old && git archive 9be1a1b | tar -x -C /tmp/old
+PYTHONPATH=/tmp/old python tests/upgrade/make_fixtures.py
 """
 
 import asyncio
@@ -10,9 +10,10 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from emostream.models.ledger import Stamp
+
 from emostream import Classifier
 from emostream.kafka.publisher import feedback_record
-from emostream.models.ledger import Stamp
 from emostream.models.registry import Registry
 from emostream.records import Feedback, Withdrawal, to_json
 from emostream.serving.shared_table import SharedTable, connect
@@ -52,13 +53,16 @@ def main(scratch):
     stamped = [(item, Stamp(1_700_000_000_000 + at, 0, at)) for at, item in enumerate(items)]
     lessons = [Lesson(*pair) for pair in stamped[:40]]
     settings, folder = load_settings(threads=1), scratch / "candidate"
-    retrained = retrain(Classifier(base), lessons, labelled(100, 0), labelled(100, 1), settings, folder)
+    retrained = retrain(
+        Classifier(base), lessons, labelled(100, 0), labelled(100, 1), settings, folder
+    )
     registry.promote(registry.add(retrained, "promoted by the trainer"))
     (registry.root / "registry.lock").unlink(missing_ok=True)
 
     texts = [post["text"] for post in posts(12, seed=9)]
     stored = {
-        "topic": [[f.id, feedback_record(f, TOPIC).value.decode()] for f in given] + [["j41", None]],
+        "topic": [[f.id, feedback_record(f, TOPIC).value.decode()] for f in given]
+        + [["j41", None]],
         "redis": asyncio.run(dump_table(scratch, Classifier(retrained), stamped)),
         "predictions": json.loads(to_json(Classifier(base).classify(texts))),
     }

@@ -63,4 +63,4 @@ def test_a_worker_and_the_trainer_go_on_from_the_registry_the_topic_and_redis(si
     assert site.run("trainer", "--once").stdout.startswith("Nothing to do: 41 distinct")
     site.send("feedback", [("j0", None)])
     assert site.run("trainer", "--once").stdout.startswith(f"Replaced {RETRAINED} with {BASE}")
-    worker.logged(f'serving.*{BASE}|{BASE}.*serving')
+    worker.logged(f"serving.*{BASE}|{BASE}.*serving")

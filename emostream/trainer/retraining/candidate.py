@@ -108,9 +108,7 @@ def _retrain_part(
         network = load_weights(build_network(shape), ensemble.bundle.folder)
         schedule = Schedule(1, *rates, train_trunk=settings.retrain_trunk, seed=fold)
         fitter = Fitter(network, encoding.windows, objective, schedule, device)
-        fitter.fit(
-            replace(train, weights=weights), Examples.plain(train.words[-1:], train.targets[-1:])
-        )
+        fitter.fit(replace(train, weights=weights))
         mean.update_parameters(network)
         if skipped.any():
             trained = pool.with_backend(TorchBackend(network, shape, settings.device))
