@@ -36,7 +36,7 @@ class Deletion:
     time: datetime | None = None
 
 
-@dataclass(slots=True, kw_only=True)
+@dataclass(kw_only=True)  # Without slots, orjson writes it a third faster.
 class Prediction:
     """Only the status `ok` has labels and scores, and it has at least one label."""
 

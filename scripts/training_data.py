@@ -14,7 +14,7 @@ import sys
 from pathlib import Path
 
 from emostream.labels import GOEMOTIONS
-from emostream.text.language import LANGUAGES
+from emostream.text.language import LANGUAGES, identify
 
 ROOT = Path(__file__).parents[1]
 OWN = ROOT / "training"
@@ -90,13 +90,20 @@ def lay_out(data, out):
     pairs = zip(public["goemotions"], korean, strict=True)
     kept = [(post, twin) for post, twin in pairs if text_hash(post["text"]) not in dev]
     write(out / "goemotions.csv", ("text", "labels"), (post for post, _ in kept))
+    write(out / "goemotions-part.csv", ("text", "labels"), (post for post, _ in kept[1::4]))
     translated = (post | {"english": post["text"]} | twin for post, twin in kept)
     write(out / "goemotions-ko.csv", ("text", "english", "labels"), list(translated)[::2])
 
     seen = {row["hash"] for row in labels}
     messages = [row for row in public["messages"] if row["genre"] == "direct"]
     unlabelled = [*public["crowdflower"], *public["crisislex"], *messages[::2]]
-    write(out / "unlabelled.csv", ("text",), distinct(unlabelled, seen))
+    unlabelled = list(distinct(unlabelled, seen))
+    write(out / "unlabelled.csv", ("text",), unlabelled)
+    # The multilingual student is slow to train, so it gets all that is not English, and a sample.
+    mixed = (
+        p for at, p in enumerate(unlabelled) if at % 8 == 0 or identify(p["text"]).code != "en"
+    )
+    write(out / "unlabelled-part.csv", ("text",), mixed)
     parallel = [rows(data / f"text/{name}_parallel.csv.gz") for name in ("xed", "tatoeba")]
     supported = (row for part in parallel for row in part if row["lang"] in LANGUAGES)
     write(out / "parallel.csv", ("text", "english"), supported)

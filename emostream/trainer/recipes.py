@@ -122,7 +122,7 @@ MULTILINGUAL = replace(
     encoder="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
     cut=Cut(cser_width=64),
     narrowing=Narrowing(heads=5, feed_forward=576),
-    schedule=Schedule(2, 3e-4, 1e-3, batch_size=96),
+    schedule=Schedule(2.5, 3e-4, 1e-3, batch_size=96),
     fine_weight=0.25,
     vector_weight=3.0,
     remixes=0.0,
