@@ -74,7 +74,7 @@ class GroupView:
     ) -> None:
         self.consumer = consumer
         self.bookmarks = bookmarks
-        self.posts_topic_id, count = topics.get(posts_topic, (None, 0))
+        self.posts_topic_id, count = topics.get(posts_topic, TopicInfo(None, 0))
         self.posts_partitions = [TopicPartition(posts_topic, number) for number in range(count)]
         self.has_started = any(
             place.topic == posts_topic or posts_topic in bookmark.topic_ids

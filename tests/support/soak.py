@@ -17,7 +17,11 @@ from tests.support.servers import wait_until
 
 FAULTY_WORKER = [sys.executable, str(Path(__file__).with_name("faulty_worker.py"))]
 
-LIKE = {"kind": "commit", "commit": {"operation": "create", "collection": "app.bsky.feed.like"}}
+LIKE = {
+    "did": "did:plc:a",
+    "kind": "commit",
+    "commit": {"rkey": "1", "operation": "create", "collection": "app.bsky.feed.like"},
+}
 
 
 class Account(NamedTuple):
