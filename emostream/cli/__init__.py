@@ -16,6 +16,7 @@ from emostream.cli import (
     evaluation,
     sending,
     services,
+    serving,
     surges,
     training,
 )
@@ -33,7 +34,10 @@ for command in (
     demo.demo,
     services.worker,
     classifying.classify,
+    serving.serve,
     sending.send,
+    sending.follow,
+    sending.erase,
     services.check,
     dashboard.dashboard,
     surges.surges,

@@ -1,4 +1,4 @@
-"""Sample posts from an invented town."""
+"""Sample posts from an invented town, in 16 languages. They are model-written."""
 
 import random
 import time
@@ -22,10 +22,7 @@ INCIDENT_SECONDS = range(12, 100)
 def sample_posts() -> Iterator[list[Post]]:
     """A calm hour at once, for the baseline. Then live posts, and soon a flood in Riverside."""
     rng, numbers = random.Random(0), count(1)
-    calm, flood = (
-        _shuffled_forever((files(__package__) / name).read_text(encoding="utf-8").splitlines(), rng)
-        for name in ("calm.txt", "flood.txt")
-    )
+    calm, flood = (_shuffled_forever(_lines(story), rng) for story in ("calm", "flood"))
 
     def post(lines: Iterator[str], at: datetime, district: str | None = None) -> Post:
         place = f"{rng.choice(STREETS)} {rng.choice(('Street', 'Road', 'Lane', 'Square'))}"
@@ -43,6 +40,11 @@ def sample_posts() -> Iterator[list[Post]]:
             posts.append(post(flood, now, DISTRICTS[0]))
         if posts:
             yield posts
+
+
+def _lines(story: str) -> list[str]:
+    paths = (files(__package__) / name for name in (f"{story}.txt", f"{story}_languages.txt"))
+    return [line for path in paths for line in path.read_text(encoding="utf-8").splitlines()]
 
 
 def _shuffled_forever(lines: list[str], rng: random.Random) -> Iterator[str]:

@@ -1,0 +1,1 @@
+"""`emostream serve`: the classifier over HTTP."""

@@ -1,0 +1,1 @@
+"""`emostream follow bluesky`: Bluesky's Jetstream to the posts topic."""
