@@ -12,6 +12,7 @@ from emostream.http_api.bodies import Problem
 from emostream.http_api.limits import LIMITS
 from emostream.http_api.routes import JSON
 
+_REFERENCE = "#/components/schemas/{name}"
 _ERRORS = (
     "400: not JSON. 401: no token. 403: another site or host name. "
     f"413: over {LIMITS.request_bytes} bytes or {LIMITS.request_posts} posts. "
@@ -32,7 +33,7 @@ class Route(NamedTuple):
 
 def openapi(routes: Sequence[Route]) -> dict[str, Any]:
     types = list({Problem: 0} | {kind: 0 for r in routes for kind in (r.body, r.answer) if kind})
-    schemas, shared = msgspec.json.schema_components(types, "#/components/schemas/{name}")
+    schemas, shared = msgspec.json.schema_components(types, ref_template=_REFERENCE)
     content = {kind: {JSON: {"schema": s}} for kind, s in zip(types, schemas, strict=True)}
 
     def operation(route: Route) -> dict[str, Any]:
