@@ -2,9 +2,9 @@
 
 Each CrisisLex event is spliced into off-topic tweets at several strengths. A strength is the
 event's posts over the off-topic ones in its first three hours; the event's clock is stretched to
-reach it. Events alternate, in order of name, between a half for choosing constants and a half for
-reporting. The plain rules get the constants that are fastest on the first half among those with
-the fewest false alerts there.
+reach it. In order of name, the first half of the events is for choosing constants, and the second
+for reporting. The plain rules get the constants that are fastest on the first half among those with
+no more false alerts there than the product.
 """
 
 import csv
@@ -14,6 +14,7 @@ import time
 from collections import defaultdict
 from datetime import UTC, datetime
 from itertools import product
+from statistics import median_high
 
 import numpy as np
 
@@ -29,6 +30,7 @@ STRENGTHS = (0.5, 1, 2, 4)
 STRENGTH_SECONDS = 3 * HOUR
 DEADLINE = 6 * HOUR
 EVENT_POSTS = 1200
+SIMULATED_DAYS = 60
 EMOTIONS = [label for label in EKMAN if label != NEUTRAL]
 BOSTON_BOMBS = datetime(2013, 4, 15, 18, 49, tzinfo=UTC).timestamp()
 
@@ -92,17 +94,38 @@ def with_repost_bursts(calm):
     return sorted(calm + copies, key=time_of)
 
 
+def simulated_calm(calm):
+    """Two months with a real stream's daily cycle and mix of labels, and no incident."""
+    rng, times = np.random.default_rng(0), times_of(calm)
+    hourly = np.bincount((times % DAY // HOUR).astype(int)) * DAY / (times[-1] - times[0])
+    hours = np.repeat(np.arange(SIMULATED_DAYS * 24), rng.poisson(np.tile(hourly, SIMULATED_DAYS)))
+    moments = times[0] // DAY * DAY + np.sort(hours + rng.random(len(hours))) * HOUR
+    drawn = zip(moments.tolist(), rng.integers(len(calm), size=len(hours)), strict=True)
+    return [{"time": moment, "labels": calm[at]["labels"]} for moment, at in drawn]
+
+
+class Feed(list):
+    """Posts in time order, with the running totals of all of them and of each emotion."""
+
+    def __init__(self, posts):
+        super().__init__(posts)
+        self.times = times_of(posts)
+        marks = [[1, *(emotion in post["labels"] for emotion in EMOTIONS)] for post in posts]
+        self.totals = np.cumsum([[0] * len(marks[0]), *marks], axis=0)
+
+
 class Half:
     """Calm streams, and each event in each of them at each strength."""
 
     def __init__(self, events, calm):
-        self.events, self.calm = events, calm
-        self.bursty = [with_repost_bursts(posts) for posts in calm]
+        self.events, self.calm = events, [Feed(posts) for posts in calm]
+        self.bursty = [Feed(with_repost_bursts(posts)) for posts in calm]
+        self.simulated = [Feed(simulated_calm(posts)) for posts in calm]
         self.splices = []
         for number, event in enumerate(events):
             posts = calm[number % len(calm)]
             onset = posts[0]["time"] + 40 * HOUR + number * 7 % 24 * HOUR
-            self.splices += [(s, onset, spliced(event, posts, onset, s)) for s in STRENGTHS]
+            self.splices += [(s, onset, Feed(spliced(event, posts, onset, s))) for s in STRENGTHS]
 
     def delays(self, rule):
         """In minutes, by strength. A miss is infinite."""
@@ -136,9 +159,7 @@ def plain_rule(is_share, window, factor, least):
     or that day's share of an emotion. Like the product, it fires once for each incident."""
 
     def rule(posts):
-        times = times_of(posts)
-        marks = [[e in post["labels"] for e in EMOTIONS] if is_share else [1] for post in posts]
-        totals = np.vstack([np.zeros(len(marks[0])), np.cumsum(marks, axis=0)])
+        times, totals = posts.times, posts.totals[:, 1:] if is_share else posts.totals[:, :1]
         end = np.arange(1, len(times) + 1)
         start, day_start = (np.searchsorted(times, times - window - back) for back in (0, DAY))
         counts, usual = totals[end] - totals[start], totals[start] - totals[day_start]
@@ -153,10 +174,10 @@ def plain_rule(is_share, window, factor, least):
     return rule
 
 
-def best_plain_rule(is_share, half):
-    grid = list(product((900, 1800, 3600, 7200), (1.5, 2, 2.5, 3, 4, 6), (5, 10, 20)))
-    false = {point: false_alerts(plain_rule(is_share, *point), half.calm) for point in grid}
-    quiet = [point for point in grid if false[point] == min(false.values())]
+def best_plain_rule(is_share, half, allowed):
+    grid = product((900, 1800, 3600, 7200), (1.5, 2, 2.5, 3, 4, 6), (5, 10, 15, 20, 30))
+    calm = half.calm + half.simulated
+    quiet = [p for p in grid if false_alerts(plain_rule(is_share, *p), calm) <= allowed]
     best = min(quiet, key=lambda p: half.mean_delay(half.delays(plain_rule(is_share, *p))))
     window, factor, least = best
     name = (
@@ -170,7 +191,15 @@ def report(title, half, rules):
     print(f"\n{title}: {len(half.events)} events and {calm_days:.0f} calm days.")
     print("Each strength has the median delay in minutes, and the events missed in 6 hours.")
     strengths = [f"Strength {strength}" for strength in STRENGTHS]
-    table("Rule", *strengths, "Mean delay", "Missed", "False alerts", "With daily repost bursts")
+    table(
+        "Rule",
+        *strengths,
+        "Mean delay",
+        "Missed",
+        "False alerts",
+        "With daily repost bursts",
+        f"In {SIMULATED_DAYS * len(half.calm)} simulated days",
+    )
     for name, rule in rules:
         delays = half.delays(rule)
         medians = [np.median(delays[strength]) for strength in STRENGTHS]
@@ -185,6 +214,7 @@ def report(title, half, rules):
             f"{sum(missed)} of {len(half.splices)}",
             false_alerts(rule, half.calm),
             false_alerts(rule, half.bursty),
+            false_alerts(rule, half.simulated),
         )
 
 
@@ -231,13 +261,16 @@ def load(data):
     events, calm = read_events(data)
     boston = sorted(events["boston_bombings"] + calm["boston_bombings"], key=time_of)
     boston = [post for post in boston if post["time"] < BOSTON_BOMBS + 3 * HOUR]
+    # On the days of the bombs and of the manhunt, even Boston's off-topic posts are not calm.
+    first, last = (datetime(2013, 4, day, tzinfo=UTC).timestamp() for day in (16, 19))
+    calm["boston_bombings"] = [p for p in calm["boston_bombings"] if first <= p["time"] < last]
     events = {name: from_onset(posts) for name, posts in sorted(events.items())}
     used = [boston, *events.values(), *calm.values()]
     add_labels(list({post["id"]: post for posts in used for post in posts}.values()))
     # The two collections share three crises, whose two samples must fall in the same half.
     crisis = {name: name.lower().lstrip("0123456789_") for name in events}
-    crises = sorted(set(crisis.values()))
-    halves = [[name for name in events if crisis[name] in crises[at::2]] for at in (0, 1)]
+    middle = median_high(set(crisis.values()))
+    halves = [[n for n in events if (crisis[n] < middle) == is_first] for is_first in (True, False)]
     return boston, *(
         Half([events[name] for name in names], [calm[name] for name in names if name in calm])
         for names in halves
@@ -248,7 +281,8 @@ def main():
     boston, choosing, reporting = load(arguments(__doc__).data)
     print(machine())
     rules = [("emostream", emostream_rule)]
-    rules += [best_plain_rule(is_share, choosing) for is_share in (False, True)]
+    allowed = false_alerts(emostream_rule, choosing.calm + choosing.simulated)
+    rules += [best_plain_rule(is_share, choosing, allowed) for is_share in (False, True)]
     report("The half that constants were chosen on", choosing, rules)
     report("The other half", reporting, rules)
     report_boston(boston)

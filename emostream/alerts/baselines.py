@@ -22,6 +22,12 @@ from emostream.alerts.state import Savable
 from emostream.labels import NEUTRAL
 
 MOST_LABELS = 256
+FEAR = "fear"
+CAUTION = 20
+"""False alerts are this many times rarer for other labels: fear is the one that cannot wait."""
+SHOCK = frozenset((FEAR, "surprise"))
+"""A sudden crisis raises both, so posts with either are tested too, which tells it sooner."""
+SHOCK_LEAST_EVIDENCE = 5.0
 UNKNOWN_ODDS_RATIO = 8.0
 """How much more often a new model may give a label, if the two were not compared."""
 _UNKNOWN_LEAST_SHARE = 0.01
@@ -45,11 +51,13 @@ class Tally(Savable):
     """One tick's posts of one stream and model."""
 
     posts: int = 0
+    shocked: int = 0
     labels: dict[str, LabelCount] = field(default_factory=dict)
 
     def add(self, post: Observation) -> None:
         self.posts += 1
         labels, is_own = self.labels, post.own_labels is None
+        self.shocked += not SHOCK.isdisjoint(post.own_labels or post.labels)
         for label in post.labels:
             if label != NEUTRAL:
                 count = labels.get(label) or labels.setdefault(label, LabelCount())
@@ -106,6 +114,7 @@ class Baseline(Savable):
     posts_since_feedback: int = 0
     own: dict[str, ShareTest] = field(default_factory=dict)
     corrected: dict[str, ShareTest] = field(default_factory=dict)
+    shock: ShareTest = field(default_factory=ShareTest)
     carried_own: CarryOver | None = None
     carried_corrected: CarryOver | None = None
 
@@ -150,7 +159,18 @@ class Baseline(Savable):
         surging = dict(self._test(tick, tally, fade, odds_ratios, is_own=True))
         if self.corrected:
             surging.update(self._test(tick, tally, fade, odds_ratios, is_own=False))
+        self.shock.fade(fade)
+        if self.shock.weigh(tick, tally.shocked, [], tally.shocked, None):
+            surging = dict(self._shocked_label()) | surging
         return surging
+
+    def _shocked_label(self) -> Iterator[tuple[str, Excess]]:
+        """The label that accounts for most of a surge in shock, if it has evidence of its own."""
+        tests = {label: self.own.get(label) or ShareTest() for label in sorted(SHOCK)}
+        label, test = max(tests.items(), key=lambda item: (item[1].has_surged, item[1].evidence))
+        if test.evidence >= SHOCK_LEAST_EVIDENCE and (excess := test.excess()):
+            test.has_surged = True
+            yield label, excess
 
     def _add_tests(self, tally: Tally, is_feedback_steady: bool) -> None:
         for label, count in tally.labels.items():
@@ -167,13 +187,18 @@ class Baseline(Savable):
         self, tick: Tick, tally: Tally, fade: float, odds_ratios: dict[str, float], is_own: bool
     ) -> Iterator[tuple[str, Excess]]:
         carried = self.carried_own if is_own else self.carried_corrected
+        cautious = Tick(tick.end, tick.posts, tick.rises, tick.posts_per_false_alert * CAUTION)
         for label, test in (self.own if is_own else self.corrected).items():
             count = tally.labels.get(label, _NO_POSTS)
             is_carried = carried and (is_own or label in carried.shares)
             ceiling = carried.ceiling(label, odds_ratios) if carried and is_carried else None
             test.fade(fade)
             tested = count.own if is_own else count.shown
-            if not (excess := test.weigh(tick, tested, count.sample, count.shown, ceiling)):
+            if not (
+                excess := test.weigh(
+                    tick if label == FEAR else cautious, tested, count.sample, count.shown, ceiling
+                )
+            ):
                 continue
             if carried and is_carried:
                 usual = carried.scaled(label, odds_ratios)

@@ -9,8 +9,8 @@ are kept out of the baseline that they are tested against.
 import math
 from dataclasses import dataclass
 
-WEEKS_PER_FALSE_ALERT = 80
-"""For each emotion, overall. All the groups together get a budget of the same order."""
+WEEKS_PER_FALSE_ALERT = 40
+"""For fear and for volume, overall. All the groups together get a budget of the same order."""
 NEW_NORMAL_SECONDS = 12 * 3600
 """A rise that lasts this long becomes the baseline."""
 EVIDENCE_ABOVE_THRESHOLD = 2
@@ -41,7 +41,7 @@ def extend_sample(sample: Sample, more: Sample) -> None:
 
 def upper_bound(count: float) -> float:
     """The high end of a count's true mean, so that a thin baseline raises no alert."""
-    return count + math.sqrt(count) + 1.5
+    return count + math.sqrt(count) + 2.5
 
 
 def posts_per_false_alert(rate: float, streams: int) -> float:

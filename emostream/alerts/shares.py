@@ -20,7 +20,7 @@ from emostream.alerts.evidence import (
 )
 from emostream.alerts.state import Savable
 
-RISES = (3.0, 8.0)
+RISES = (3.5, 8.0)
 RISES_IN_A_RUSH = (2.0, 8.0)
 """A disaster brings a rush of neutral news that dilutes every share, so a smaller rise counts."""
 HALF_LIFE_SECONDS = 12 * 3600
@@ -60,6 +60,10 @@ class ShareTest(Savable):
     def usual_share(self) -> float:
         return self.usual_count / self.usual_posts if self.usual_posts else 0.0
 
+    @property
+    def evidence(self) -> float:
+        return max(self.moderate_evidence, self.sharp_evidence)
+
     def fade(self, factor: float) -> None:
         if self.usual_posts * factor > LEAST_BASELINE_POSTS:
             self.usual_count *= factor
@@ -97,12 +101,15 @@ class ShareTest(Savable):
             is_new_normal = age >= NEW_NORMAL_SECONDS
         else:
             is_new_normal = is_outweighed or age >= SLOWEST_SURGE_SECONDS
-        if is_new_normal or not (self.moderate_evidence or self.sharp_evidence):
+        if is_new_normal or not self.evidence:
             self._end_run(is_usual=is_new_normal or not self.has_surged)
             return None
         extend_sample(self.sample, shown)
-        # What analysts have said is not this label raises no alert for it.
-        if not is_surge or self.shown < max(LEAST_POSTS, self.count / 2):
+        return self.excess() if is_surge else None
+
+    def excess(self) -> Excess | None:
+        """The run so far. None if feedback took the label from most of its posts."""
+        if self.shown < max(LEAST_POSTS, self.count / 2):
             return None
         usual = self.usual_share
         return Excess(self.since, self.shown, self.posts * usual, usual, self.sample)

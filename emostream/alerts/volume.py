@@ -1,6 +1,7 @@
 """The test of whether a stream has far more posts than its level and its daily cycle explain."""
 
 import math
+from typing import NamedTuple
 
 from msgspec import field
 
@@ -17,18 +18,27 @@ from emostream.alerts.evidence import (
 from emostream.alerts.state import Savable
 
 HOUR, DAY = 3600, 24 * 3600
-RISE = 4.0
-"""The rise that the evidence is for."""
-LEAST_RISE = 2.5
+LEAST_POSTS = 25
+"""One account or one bot can write a dozen posts in a few minutes."""
 LEAST_SECONDS = 120
 """A shorter run is measured against what this long usually brings, so a blip is no rise."""
-HALF_LIFE_SECONDS = 4 * HOUR
-FIRST_DAY_HALF_LIFE_SECONDS = HOUR
-"""Until the daily cycle is known, the level must keep up with a morning."""
 SLOWEST_RISE_SECONDS = 3 * HOUR
 _DAYS = 7
 _LEAST_OUTAGE_SECONDS = 60
 _OUTAGE_POSTS = 10
+
+
+class Sensitivity(NamedTuple):
+    rise: float
+    """The rise that the evidence is for."""
+    least_rise: float
+    half_life: float
+    """Of the level, in seconds."""
+
+
+USUAL = Sensitivity(2.5, 2.0, 4 * HOUR)
+FIRST_DAY = Sensitivity(4.5, 3.0, HOUR)
+"""Until the daily cycle is known, a morning must not pass for a rise."""
 
 
 class DailyCycle(Savable):
@@ -80,6 +90,10 @@ class VolumeTest(Savable):
         """Posts a second."""
         return max(self.level_posts / (self.level_seconds or 1), self.cycle.rate)
 
+    @property
+    def _sensitivity(self) -> Sensitivity:
+        return USUAL if len(self.cycle.counts) > 24 else FIRST_DAY
+
     def weigh(
         self, now: float, posts: int, sample: Sample, streams: int, warm_up: float
     ) -> Excess | None:
@@ -95,14 +109,15 @@ class VolumeTest(Savable):
         if self.watched < warm_up or not self.level_posts:
             self._learn(new_posts, seconds)
             return None
+        rise, least_rise, _ = self._sensitivity
         idle = max(seconds - TICK_SECONDS, 0)
-        self.evidence -= (RISE - 1) * rate * idle
+        self.evidence -= (rise - 1) * rate * idle
         self.seconds += idle
         if self.evidence <= 0:
             self._end_run(is_usual=not self.has_surged)
             self.since = now - TICK_SECONDS
         threshold = math.log(posts_per_false_alert(rate, streams))
-        self.evidence += new_posts * math.log(RISE) - (RISE - 1) * rate * (seconds - idle)
+        self.evidence += new_posts * math.log(rise) - (rise - 1) * rate * (seconds - idle)
         self.evidence = min(self.evidence, threshold + EVIDENCE_ABOVE_THRESHOLD)
         self.posts += new_posts
         self.seconds += seconds - idle
@@ -113,9 +128,8 @@ class VolumeTest(Savable):
             self._end_run(is_usual=True)
             return None
         extend_sample(self.sample, sample)
-        is_large = self.posts >= LEAST_RISE * rate * max(
-            self.seconds, LEAST_SECONDS, self.longest_gap
-        )
+        span = max(self.seconds, LEAST_SECONDS, self.longest_gap)
+        is_large = self.posts >= max(LEAST_POSTS, least_rise * rate * span)
         if not is_large or self.evidence < threshold:
             return None
         self.has_surged = True
@@ -139,8 +153,7 @@ class VolumeTest(Savable):
         return posts
 
     def _learn(self, posts: float, seconds: float) -> None:
-        half_life = FIRST_DAY_HALF_LIFE_SECONDS if self.watched < DAY else HALF_LIFE_SECONDS
-        fade = 0.5 ** (seconds / half_life)
+        fade = 0.5 ** (seconds / self._sensitivity.half_life)
         self.level_posts = self.level_posts * fade + posts
         self.level_seconds = self.level_seconds * fade + seconds
 

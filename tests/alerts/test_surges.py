@@ -74,6 +74,16 @@ def test_a_slow_feed_alerts_within_an_hour():
     assert DAY < seconds(alert.time) <= DAY + HOUR
 
 
+def test_fear_and_surprise_together_tell_a_crisis_that_neither_shows_alone():
+    def shocked(*labels):
+        posts = traffic(12 * HOUR, 13 * HOUR, 100)[:21]
+        return [post | {"labels": [labels[n % len(labels)]]} for n, post in enumerate(posts)]
+
+    assert told(SLOW_CALM, shocked("fear", "joy", "joy", "joy", "joy")) == []
+    assert told(SLOW_CALM, shocked("joy", "surprise", "joy", "surprise", "joy")) == []
+    assert told(SLOW_CALM, shocked("fear", "surprise", "joy", "surprise", "joy")) == ["fear"]
+
+
 def test_an_alert_stays_current_and_ends():
     incident = traffic(10 * HOUR, 12 * HOUR, 400, FRIGHTENED)
     parts = traffic(0, 10 * HOUR, 400), incident, traffic(12 * HOUR, 15 * HOUR, 400)
