@@ -225,7 +225,7 @@ def report_boston(posts):
 
 
 def report_speed(posts, count=400_000, per_second=20_000):
-    """Real texts made distinct, each by its own author, in steps of 2,000 with a save after each."""
+    """The worst case: every text and author is new. It saves after each step of 2,000 posts."""
     table("Groups", "µs a post to read", "To judge", "To save", "Snapshot, MB", "Restore, s")
     for groups in (1, 10_000):
         rng, rules, saved, spent = random.Random(0), AlertRules(), [], np.zeros(3)

@@ -168,7 +168,8 @@ class Baseline(Savable):
         """The label that accounts for most of a surge in shock, if it has evidence of its own."""
         tests = {label: self.own.get(label) or ShareTest() for label in sorted(SHOCK)}
         label, test = max(tests.items(), key=lambda item: (item[1].has_surged, item[1].evidence))
-        if test.evidence >= SHOCK_LEAST_EVIDENCE and (excess := test.excess()):
+        is_sure = test.evidence >= SHOCK_LEAST_EVIDENCE and test.usual_posts >= WARM_UP_POSTS
+        if is_sure and (excess := test.excess()):
             test.has_surged = True
             yield label, excess
 

@@ -58,7 +58,7 @@ def telling_posts(
     for post in posts:
         text = _text(post).lower()
         held = [term for term in terms if term in text]
-        candidates.append((post, held, terms_of(text) or {text or post.get("id")}))
+        candidates.append((post, held, terms_of(text) or {text or str(post.get("id"))}))
     chosen: list[Post] = []
     while candidates and len(chosen) < most:
         best, held, words = max(

@@ -17,7 +17,6 @@ STOCK_PHRASE_WORDS = 5
 ANONYMOUS_STOCK_PHRASE_WORDS = 3
 """With no author, one account could be behind them all, so the bound is tighter."""
 _OPENING_WORDS = 5
-_MOST_WORDS = 48
 _MOST_CHARACTERS = 400
 
 _WRAPPING = re.compile(rf"@\w+|#[^\W\d][\w{MARKS}]*#?|<url>|<user>|&amp;")
@@ -35,7 +34,8 @@ class Wording(Savable):
     opening: int
     """Of its first few words."""
     outline: bytes
-    """A byte for each word, which is enough to see that one text begins with another."""
+    """Enough to see that one text begins with another: a byte for each word but the last, then
+    a byte each for that word's initial and its length, since a cut may fall inside it."""
     is_stock_phrase: bool
 
 
@@ -59,9 +59,20 @@ def wording_of(text: str, has_author: bool) -> Wording:
     return Wording(
         digest(hashes),
         crc32(hashes[: 4 * _OPENING_WORDS]),
-        hashes[: 4 * _MOST_WORDS : 4],
+        hashes[:-4:4] + _initial_and_length(words[-1].decode()),
         length <= most and not is_retweet,
     )
+
+
+def _initial_and_length(word: str) -> bytes:
+    """A number has no length here: "room 1" is no cut of "room 12"."""
+    return bytes((ord(word[0]) & 255, len(word) & 255 if word.isalpha() else 0))
+
+
+def _is_cut(short: bytes, long: bytes) -> bool:
+    if len(short) < len(long):
+        return long.startswith(short[:-2])
+    return short[:-1] == long[:-1] and 0 < short[-1] < long[-1]
 
 
 class Reposts(Savable):
@@ -75,14 +86,13 @@ class Reposts(Savable):
             return False
         is_copy = self.texts.swap(wording.fingerprint, True) is not None
         opening, outline = wording.opening, wording.outline
-        if len(outline) <= _OPENING_WORDS:
+        if len(outline) <= _OPENING_WORDS + 1:
             return is_copy
         earlier = self.outlines.swap(opening, outline)
         if earlier is None:
             return is_copy
-        short, long = (earlier, outline) if len(earlier) < len(outline) else (outline, earlier)
-        # A cut may fall inside a word, so the last one is not compared.
-        is_cut = len(short) < len(long) and long.startswith(short[:-1])
+        short, long = sorted((earlier, outline), key=lambda text: (len(text), text[-1]))
+        is_cut = _is_cut(short, long)
         if is_cut:
             self.outlines.swap(opening, long)
         return is_copy or is_cut

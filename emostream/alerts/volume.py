@@ -46,23 +46,28 @@ class DailyCycle(Savable):
     counts: list[int] = field(default_factory=list)
     """Posts in each hour of the last week. The last is the hour under way."""
     rate: float = 0.0
-    """Posts a second that are usual at this time of day."""
+    """Posts a second that are usual at this time of day, or on the first day the mean so far."""
 
-    def add(self, now: float, posts: int) -> None:
+    @property
+    def is_known(self) -> bool:
+        return len(self.counts) > 24
+
+    def add(self, now: float, posts: int, is_in_surge: bool) -> None:
         hour = int(now // HOUR)
         if hour > self.hour or not self.counts:
             passed = min(hour - self.hour, _DAYS * 24) if self.counts else 1
             self.counts = (self.counts + [0] * passed)[-(_DAYS * 24 + 1) :]
             self.hour = hour
-            self.rate = self._usual_count() / HOUR
+            if self.is_known:
+                self.rate = self._usual_count() / HOUR
+            elif not is_in_surge:
+                self.rate = sum(self.counts) / len(self.counts) / HOUR
         self.counts[-1] += posts
 
     def _usual_count(self) -> float:
         counts = self.counts
         # The coming hour too, since a rush hour may begin at half past.
         days = sorted(max(counts[at : at + 2]) for at in range(len(counts) - 25, -1, -24))
-        if not days:
-            return sum(counts) / len(counts)
         return days[-2:][0]  # The second highest: above a quiet weekend, below one incident.
 
 
@@ -92,7 +97,7 @@ class VolumeTest(Savable):
 
     @property
     def _sensitivity(self) -> Sensitivity:
-        return USUAL if len(self.cycle.counts) > 24 else FIRST_DAY
+        return USUAL if self.cycle.is_known else FIRST_DAY
 
     def weigh(
         self, now: float, posts: int, sample: Sample, streams: int, warm_up: float
@@ -101,7 +106,7 @@ class VolumeTest(Savable):
 
         There is none until the stream has been watched for `warm_up` seconds.
         """
-        self.cycle.add(now, posts)
+        self.cycle.add(now, posts, self.has_surged)
         rate = max(upper_bound(self.level_posts) / (self.level_seconds or 1), self.cycle.rate)
         seconds = self._elapsed(now, rate)
         new_posts = posts - self._caught_up(now, posts - rate * seconds)

@@ -62,6 +62,11 @@ def test_a_slow_feed_is_given_longer():
     assert told(posts, wait=2 * HOUR) == ["silence"]
 
 
+def test_a_feed_that_rests_every_night_alerts_on_its_first_two_nights_only():
+    days = [traffic(day * DAY + 9 * HOUR, day * DAY + 17 * HOUR, 60) for day in range(6)]
+    assert [seconds(alert.since) // DAY for alert in alerts(*days)] == [0, 1]
+
+
 def test_a_gap_in_the_times_is_a_silence_only_if_nothing_reached_kafka():
     posts = traffic(0, HOUR / 2, HOUR) + traffic(2 * HOUR, 2.5 * HOUR, HOUR)
     assert told(delivered(posts, lambda time: 3 * HOUR + time / 1000)) == []

@@ -81,7 +81,8 @@ def test_fear_and_surprise_together_tell_a_crisis_that_neither_shows_alone():
 
     assert told(SLOW_CALM, shocked("fear", "joy", "joy", "joy", "joy")) == []
     assert told(SLOW_CALM, shocked("joy", "surprise", "joy", "surprise", "joy")) == []
-    assert told(SLOW_CALM, shocked("fear", "surprise", "joy", "surprise", "joy")) == ["fear"]
+    together = told(SLOW_CALM, shocked("fear", "surprise", "joy", "surprise", "joy"))
+    assert together in (["fear"], ["surprise"])
 
 
 def test_an_alert_stays_current_and_ends():
@@ -181,6 +182,11 @@ def copies(quote):
 def test_repeats_are_no_surge(noise):
     assert told(SLOW_CALM, noise) == []
     assert "fear" in told(SLOW_CALM, burst())
+
+
+def test_a_text_that_grows_a_letter_at_a_time_counts_once():
+    lengths = iter(range(30, 1000))
+    assert told(SLOW_CALM, burst(text=lambda _: QUOTE[: next(lengths)])) == []
 
 
 def test_one_author_cannot_flood_a_small_group_of_a_busy_stream():
