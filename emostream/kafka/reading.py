@@ -57,11 +57,6 @@ class TopicReader:
     async def ends(self) -> dict[TopicPartition, int]:
         return dict(await self._consumer.end_offsets(await self.partitions()))
 
-    async def first_records(self) -> dict[TopicPartition, tuple[int, int] | None]:
-        """The offset and timestamp of each partition's oldest record; None if it is empty."""
-        since_ever = dict.fromkeys(await self.partitions(), 0)
-        return dict(await self._consumer.offsets_for_times(since_ever))
-
     def seek(self, offsets: Mapping[TopicPartition, int]) -> None:
         for partition, offset in offsets.items():
             self._consumer.seek(partition, offset)

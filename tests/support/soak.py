@@ -12,16 +12,12 @@ from typing import NamedTuple
 import redis as redis_client
 from confluent_kafka import OFFSET_END
 
-from tests.support.posts import jargon, posts
+from tests.support.posts import cases, jargon, posts
 from tests.support.servers import wait_until
 
 FAULTY_WORKER = [sys.executable, str(Path(__file__).with_name("faulty_worker.py"))]
 
-LIKE = {
-    "did": "did:plc:a",
-    "kind": "commit",
-    "commit": {"rkey": "1", "operation": "create", "collection": "app.bsky.feed.like"},
-}
+[LIKE] = [case["value"] for case in cases("records") if case["name"] == "Jetstream like"]
 
 
 class Account(NamedTuple):
@@ -95,7 +91,7 @@ class Soak:
         for post in posts(count, seed=step, prefix=f"s{step}-"):
             outcome, value = "prediction", json.dumps(post)
             if (luck := self.rng.random()) < 0.01:
-                outcome, value = "skip", json.dumps(LIKE)
+                outcome, value = "skip", LIKE
             elif luck < 0.02:
                 outcome, value = "deletion", None
             elif luck < 0.04:
