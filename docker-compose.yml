@@ -79,6 +79,7 @@ services:
     <<: *service
     command: [dashboard]
     ports: ["127.0.0.1:8640:8640"]
+    volumes: ["models:/var/lib/emostream", "state:/var/lib/emostream-state"]
     healthcheck: *http-health
     environment:
       <<: *environment
@@ -124,4 +125,5 @@ services:
 volumes:
   kafka:
   models:
+  state:
   prometheus:

@@ -13,8 +13,10 @@ RUN /opt/venv/bin/pip install --no-cache-dir -c deploy/constraints.txt '.[gpu,tr
     && scripts/fetch-lexicons /opt/venv
 
 FROM python:3.12-slim AS runtime
-RUN useradd --uid 10001 --home-dir /var/lib/emostream --create-home emostream
-ENV PATH=/opt/venv/bin:$PATH EMOSTREAM_REGISTRY=/var/lib/emostream/registry
+RUN useradd --uid 10001 --home-dir /var/lib/emostream --create-home emostream \
+    && install -d -o emostream -m 700 /var/lib/emostream-state
+ENV PATH=/opt/venv/bin:$PATH EMOSTREAM_REGISTRY=/var/lib/emostream/registry \
+    EMOSTREAM_STATE_DIR=/var/lib/emostream-state
 USER 10001
 WORKDIR /var/lib/emostream
 ENTRYPOINT ["emostream"]

@@ -69,7 +69,21 @@ def test_composes_services_pass_a_post_through_and_have_every_metric_that_is_cha
 
     watched = (DEPLOY / "prometheus/alerts.yml", DEPLOY / "grafana-dashboard.json")
     named = set(re.findall(r"emostream_\w+", "".join(path.read_text() for path in watched)))
-    wait_until(lambda: named <= set(re.findall(r"(?m)^\w+", worker.get("/metrics")[1])), 20)
+
+    def served():
+        return re.findall(r"(?m)^\w+", worker.get("/metrics")[1] + dashboard.get("/metrics")[1])
+
+    wait_until(lambda: named <= set(served()), 20)
+
+
+def test_the_dashboards_state_is_on_a_volume(compose):
+    [folder] = re.findall(r"EMOSTREAM_STATE_DIR=(\S+)", (DEPLOY / "Dockerfile").read_text())
+    assert any(folder in str(volume) for volume in compose["dashboard"]["volumes"])
+    deployment, *rest = yaml.safe_load_all((DEPLOY / "kubernetes/dashboard.yaml").read_text())
+    pod = deployment["spec"]["template"]["spec"]
+    [name] = [m["name"] for m in pod["containers"][0]["volumeMounts"] if m["mountPath"] == folder]
+    [claim] = [v["persistentVolumeClaim"]["claimName"] for v in pod["volumes"] if v["name"] == name]
+    assert ("PersistentVolumeClaim", claim) in [(r["kind"], r["metadata"]["name"]) for r in rest]
 
 
 def test_prometheus_accepts_its_rules_and_the_grafana_queries(tmp_path):

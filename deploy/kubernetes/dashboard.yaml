@@ -10,8 +10,13 @@ spec:
   template:
     metadata:
       labels: {app: emostream-dashboard}
+      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8640"}
     spec:
-      securityContext: {runAsNonRoot: true, fsGroup: 10001, seccompProfile: {type: RuntimeDefault}}
+      securityContext:
+        runAsNonRoot: true
+        fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch  # Or each start would open the state to the group.
+        seccompProfile: {type: RuntimeDefault}
       automountServiceAccountToken: false
       enableServiceLinks: false  # They would add EMOSTREAM_* variables of their own.
       containers:
@@ -28,15 +33,27 @@ spec:
           livenessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 5}
           readinessProbe: {httpGet: {path: /healthz, port: http}, timeoutSeconds: 5}
           resources:
-            requests: {cpu: 250m, memory: 300Mi, ephemeral-storage: 2Gi}
+            requests: {cpu: 250m, memory: 400Mi}
             limits: {memory: 768Mi}
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           volumeMounts:
             - {name: models, mountPath: /var/lib/emostream, readOnly: true}
+            - {name: state, mountPath: /var/lib/emostream-state}
             - {name: secrets, mountPath: /run/emostream, readOnly: true}
       volumes:
         - {name: models, persistentVolumeClaim: {claimName: emostream-models}}
+        - {name: state, persistentVolumeClaim: {claimName: emostream-state}}
         - {name: secrets, secret: {secretName: emostream}}
+---
+# Block storage: SQLite's log does not work on a network file system. Keep it a fifth larger than
+# EMOSTREAM_STATE_MAX_GB.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: emostream-state}
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests: {storage: 12Gi}
 ---
 apiVersion: v1
 kind: Service

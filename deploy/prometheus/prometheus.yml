@@ -6,3 +6,6 @@ scrape_configs:
   - job_name: emostream
     dns_sd_configs:
       - {names: [worker, gpu-worker], type: A, port: 8641}
+  - job_name: emostream-dashboard
+    static_configs:
+      - {targets: ["dashboard:8640"]}

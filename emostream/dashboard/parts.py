@@ -40,7 +40,7 @@ class Parts:
             self.model.compare_at_swaps(self.recorder),
             self.report.follow(self.settings),
             self._tidy(),
-            self._tell_of_outages(),
+            self.tell_of_outages(),
         )
 
     async def _tidy(self) -> None:
@@ -53,7 +53,7 @@ class Parts:
             await database.truncate_log()  # It holds the text of whatever was erased.
             await asyncio.sleep(TIDY_SECONDS)
 
-    async def _tell_of_outages(self) -> None:
+    async def tell_of_outages(self) -> None:
         """While Kafka is away the rules cannot see, and only the webhook can say so."""
         database, was_away, unanswered = self.database, False, 0
         while True:

@@ -50,7 +50,7 @@ class WithdrawBody(Input):
 
     id: Name = Field(min_length=1)
     replaces: str | None = None
-    """The post's `feedback_revision` as you last saw it. If it has changed since, the answer is 409."""
+    """The post's `feedback_revision` as you saw it. If it has changed, the answer is 409."""
 
 
 class FeedbackBody(WithdrawBody):

@@ -149,12 +149,12 @@ class _Writer:
         rows = []
         for label, count in sorted(sums.items(), key=lambda item: -item[1]):
             share, before = count / total, usual.get(label)
-            change = f"{100 * (share - before):+.1f} points" if before is not None else ""
+            change = f"{100 * (share - before):+.1f}" if before is not None else ""
             name = "not read" if label == UNREAD else plain(label)
             shown = "" if before is None else f"{before:.1%}"
             if count or before:
                 rows.append([name, f"{count:,}", f"{share:.1%}", shown, change])
-        yield _table(["Emotion", "Posts", "Share", "Usual", "Change"], rows)
+        yield _table(["Emotion", "Posts", "Share", "Usual", "Change in points"], rows)
         source = "the alert rules' baseline" if self._it.usual_is_baseline else "the day before"
         yield "A post can have several emotions. " + (
             f"The usual shares are from {source}."
@@ -209,7 +209,7 @@ class _Writer:
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    rule = ["---", *["---:"] * (len(headings) - 1)]
+    rule = ["---", *["---"] * (len(headings) - 1)]
     return "\n".join(f"| {' | '.join(row)} |" for row in (headings, rule, *rows))
 
 

@@ -132,12 +132,12 @@ export function AlertDetail({ id, status, reportLink }) {
         ${alert.terms.length > 0 && html`
           <h3>Top terms</h3>
           <p class="terms">${alert.terms.map((term) => html`<a class="chip" dir="auto" ...${open({ ...everyEmotion, q: term })}>${term}</a>`)}</p>`}
+        <${Work} alert=${alert} onSaved=${reload} />
         ${alert.examples.some((example) => example.text) && html`
           <h3>Most telling</h3>
           <ul class="examples">
             ${alert.examples.map(({ id, text }) => html`<li><a class="text" dir="auto" ...${linkTo({ post: id })}>${text}</a></li>`)}
           </ul>`}
-        <${Work} alert=${alert} onSaved=${reload} />
         ${data.posts.length > 0 && html`<h3>How it began</h3><${PostList} posts=${data.posts} labels=${status.labels} />`}`}
     <//>`;
 }

@@ -44,7 +44,7 @@ function Tags({ post, known }) {
         </li>`)}
     </ul>
     <form class="inline" onSubmit=${add}>
-      <input name="tag" aria-label="New tag" placeholder="A new tag, such as “needs help”" maxlength=${MOST_TAG_LETTERS} autocomplete="off" />
+      <input name="tag" aria-label="New tag" placeholder="New tag, such as “rumour”" maxlength=${MOST_TAG_LETTERS} autocomplete="off" />
       <button>Add tag</button>
     </form>`;
 }

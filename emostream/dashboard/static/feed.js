@@ -67,8 +67,8 @@ export function Feed({ filters, labels, isCovered }) {
   }
 
   const aside = html`
-    <span id="total" class="muted">${list.posts && `${count(list.total)} ${list.total === 1 ? "matches" : "match"}`}</span>
-    ${list.arrived > 0 && html`<button class="primary new" onClick=${showNew}>${plural(list.arrived, "new post")}</button>`}`;
+    <span id="total" class="muted">${list.posts && `${count(list.total)} matching`}</span>
+    ${list.arrived > 0 && html`<button class="primary arrivals" onClick=${showNew}>${plural(list.arrived, "new post")}</button>`}`;
   return html`
     <${Card} id="feed" title="Posts" aside=${aside}>
       <div class="scroller" ref=${scroller} onScroll=${(event) => event.target.scrollTop && hold()} onPointerDown=${hold} onFocusIn=${hold}>

@@ -16,9 +16,9 @@ function Field({ value = "", ...properties }) {
   return html`<input ref=${input} autocomplete="off" ...${properties} />`;
 }
 
-function Choice({ title, name, all, options, value = "", text = (option) => option }) {
+function Choice({ title, name, all, options, value = "", text = (option) => option, ...properties }) {
   return html`
-    <label>${title}
+    <label ...${properties}>${title}
       <select value=${value} onChange=${(event) => go({ [name]: event.target.value })}>
         <option value="">${all}</option>
         ${[...new Set([...options, value])].filter(Boolean).map((option) => html`<option value=${option}>${text(option)}</option>`)}
@@ -78,7 +78,7 @@ export function Filters({ address, range, status, actions }) {
     go({ q: event.target.q.value.trim() });
   };
   return html`
-    <section id="filters" aria-label="Filters">
+    <section id="filters" class=${showsMore || address.emotion ? "more-shown" : ""} aria-label="Filters">
       <div class="fields">
         ${isLive && html`
           <form class="search" role="search" onSubmit=${search}>
@@ -98,10 +98,10 @@ export function Filters({ address, range, status, actions }) {
         </label>
         <${Group} value=${address.group} />
         ${isLive && html`
-          <${Choice} title="Emotion" name="emotion" all="All emotions" options=${[...status.labels, "unread"]} value=${address.emotion}
+          <${Choice} class="secondary" title="Emotion" name="emotion" all="All emotions" options=${[...status.labels, "unread"]} value=${address.emotion}
             text=${(name) => (name === "unread" ? "not read" : name)} />
-          <button aria-expanded=${showsMore} onClick=${() => setShowsMore(!showsMore)}>
-            More filters${MORE.some((name) => address[name]) && ` (${MORE.filter((name) => address[name]).length})`}
+          <button class="more-button" aria-label="More filters" aria-expanded=${showsMore} onClick=${() => setShowsMore(!showsMore)}>
+            More${MORE.some((name) => address[name]) && ` (${MORE.filter((name) => address[name]).length})`}
           </button>
           <div class="buttons actions">${actions}</div>`}
       </div>

@@ -33,7 +33,7 @@ export function span(start, end, options = {}) {
 
 export function duration(seconds) {
   const units = [[86400, "day"], [3600, "hour"], [60, "minute"], [1, "second"]];
-  const [size, unit] = units.find(([size]) => seconds >= 2 * size || seconds === size) ?? units.at(-1);
+  const [size, unit] = units.find(([size]) => seconds >= 1.9 * size || seconds === size) ?? units.at(-1);
   return plural(Math.round(seconds / size), unit);
 }
 

@@ -18,7 +18,7 @@ function Outcome({ posts, rates: { recall, precision } }) {
   return html`
     <td>
       ${posts > 0 && html`<b>found ${count(found)}</b>, missed ${count(posts - found)}<i class="bar" style=${{ "--share": found / posts }}></i>`}
-      <small>${precision === null ? "never gave this label" : `right ${percent(precision)} of the times it gave it`}</small>
+      <small>${precision === null ? "never gave this label" : `${percent(precision)} right when it gave this label`}</small>
     </td>`;
 }
 

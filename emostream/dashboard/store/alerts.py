@@ -104,7 +104,11 @@ def prune(db: Connection, arrived_before: float) -> None:
         return
     for table, column in (("alerts", "id"), ("notes", "alert"), ("pins", "alert")):
         db.execute(f"DELETE FROM {table} WHERE {column} {IN_LIST}", [old])
-    db.execute("DELETE FROM pinned_posts WHERE key NOT IN (SELECT key FROM pins)")
+    # Written anew, since deleting some rows would move others and leave copies of them behind.
+    kept = db.execute("SELECT * FROM pinned_posts WHERE key IN (SELECT key FROM pins) ORDER BY id")
+    rows = kept.fetchall()
+    db.execute("DELETE FROM pinned_posts")
+    db.insert("INSERT INTO pinned_posts", rows)
 
 
 def add_note(db: Connection, alert_id: str, note: Note) -> None:

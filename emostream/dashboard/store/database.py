@@ -20,6 +20,7 @@ from emostream.errors import EmostreamError
 
 FORMAT = 1
 FILE_NAME = "dashboard.sqlite"
+PAGE_BYTES = 16_384
 IN_LIST = "IN (SELECT value FROM json_each(?))"
 """For a parameter made by `as_json`, which has no limit on its length."""
 _READERS = 3
@@ -167,7 +168,8 @@ class Database:
                 f"{self.path} has format {found}, and this release reads {FORMAT}; upgrade it"
             )
         db.executescript(
-            "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+            f"PRAGMA page_size = {PAGE_BYTES};"
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
             "PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16000;"
         )
         if not found:

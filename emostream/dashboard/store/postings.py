@@ -12,6 +12,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
+from emostream.dashboard.store import spacers
 from emostream.dashboard.store.database import Connection
 from emostream.dashboard.store.segments import Segment
 from emostream.dashboard.store.words import SHORTEST_PREFIX
@@ -47,6 +48,7 @@ def save(db: Connection, number: int) -> None:
         listed = "\n".join(["", *words, ""]).encode()
         rows.append((row_id, listed, ends.tobytes(), positions.tobytes()))
     db.insert("INSERT INTO postings", rows)
+    spacers.append(db, "postings", (number + 1) * _ROWS)
 
 
 def erase(db: Connection, segment: Segment, position: int, its_words: Iterable[str]) -> None:
@@ -62,9 +64,7 @@ def erase(db: Connection, segment: Segment, position: int, its_words: Iterable[s
 
 
 def drop(db: Connection, number: int) -> None:
-    db.execute(
-        "DELETE FROM postings WHERE id >= ? AND id < ?", (number * _ROWS, (number + 1) * _ROWS)
-    )
+    spacers.delete_up_to(db, "postings", (number + 1) * _ROWS)
 
 
 def _overwrite(db: Connection, row_id: int, word: str, position: int) -> None:
@@ -91,4 +91,4 @@ def _span(words: bytes, ends: bytes, word: str, is_prefix: bool) -> slice:
 
 
 def _row_id(number: int, word: str) -> int:
-    return number * _ROWS + crc32(word[:SHORTEST_PREFIX].encode()) % _ROWS
+    return number * _ROWS + crc32(word[:SHORTEST_PREFIX].encode()) % (_ROWS - spacers.SPACERS)

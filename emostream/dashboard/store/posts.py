@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import orjson
 
-from emostream.dashboard.store import postings
+from emostream.dashboard.store import postings, spacers
 from emostream.dashboard.store.database import IN_LIST, Connection, as_json
 from emostream.dashboard.store.names import SETS, Names
 from emostream.dashboard.store.segments import (
@@ -20,7 +20,8 @@ from emostream.dashboard.store.segments import (
 )
 from emostream.dashboard.store.words import index_words
 
-_MOST_TEXT_BYTES = 40_000_000
+_MOST_POSTS = CAPACITY - spacers.SPACERS
+_MOST_TEXT_BYTES = 10_000_000
 _MOST_WORDS = 200_000
 """A segment of long posts is sealed early, because its index is in memory until then."""
 
@@ -72,15 +73,16 @@ class PostWriter:
     def append(self, posts: Sequence[NewPost]) -> None:
         while posts:
             segment = self._open or self._start(Segment.create(self._db, posts[0].arrival))
-            room = CAPACITY - segment.size
+            room = _MOST_POSTS - segment.size
             self._append(segment, posts[:room])
             posts = posts[room:]
             is_heavy = self._open_bytes > _MOST_TEXT_BYTES or len(self._words) > _MOST_WORDS
-            if segment.size == CAPACITY or is_heavy:
+            if segment.size == _MOST_POSTS or is_heavy:
                 self.seal()
 
     def seal(self) -> None:
         if segment := self._open:
+            spacers.append(self._db, "posts", segment.first_seq + CAPACITY)
             postings.save(self._db, segment.number)
             segment.seal(self._db)
             self._index_keys(segment)
@@ -116,11 +118,8 @@ class PostWriter:
                 segment.save(db)
 
     def drop(self, segment: Segment) -> None:
-        """A whole segment, which must be sealed."""
-        self._db.execute(
-            "DELETE FROM posts WHERE seq >= ? AND seq < ?",
-            (segment.first_seq, segment.first_seq + CAPACITY),
-        )
+        """The oldest segment, which must be sealed."""
+        spacers.delete_up_to(self._db, "posts", segment.first_seq + CAPACITY)
         postings.drop(self._db, segment.number)
         segment.drop(self._db)
         del self._db.indexes.keys[segment.number]

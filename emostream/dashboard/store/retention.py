@@ -1,9 +1,9 @@
 """What goes when: by the time since it arrived, so that a replay of old posts is kept too."""
 
 from emostream.dashboard.store import alerts, counts
-from emostream.dashboard.store.database import IN_LIST, Connection, as_json
+from emostream.dashboard.store.database import IN_LIST, PAGE_BYTES, Connection, as_json
 from emostream.dashboard.store.posts import PostWriter
-from emostream.dashboard.store.segments import ERASED, KeySet, Segment, segments
+from emostream.dashboard.store.segments import KeySet, Segment, segments
 from emostream.settings import Settings
 
 _DAY_SECONDS = 86_400
@@ -19,8 +19,7 @@ def drop_oldest_posts(db: Connection, writer: PostWriter, settings: Settings, no
     current = writer.open_segment
     if current and current.last_arrival - current.first_arrival > keep / _SEGMENTS_A_PERIOD:
         writer.seal()
-    held = segments(db)
-    oldest = min(held, key=lambda segment: segment.last_arrival, default=None)
+    oldest = next(iter(segments(db)), None)
     is_full = used_bytes(db) > settings.state_max_gb * 1e9
     if oldest is None or not (is_full or oldest.last_arrival < now - keep):
         return False
@@ -45,16 +44,15 @@ def prune_the_rest(db: Connection, settings: Settings, now: float) -> None:
 def used_bytes(db: Connection) -> int:
     """Freed pages stay in the file, and are used again."""
     pages = db.value("PRAGMA page_count") - db.value("PRAGMA freelist_count")
-    return pages * db.value("PRAGMA page_size")
+    return pages * PAGE_BYTES
 
 
 def _keep_pinned(db: Connection, segment: Segment) -> None:
-    keys, aliases, times = (segment.read(db, column) for column in ("key", "alias", "time"))
+    keys, aliases = segment.read(db, "key"), segment.read(db, "alias")
     pinned = db.values(f"SELECT DISTINCT key FROM pins WHERE key {IN_LIST}", as_json(keys))
     for at in KeySet(pinned).search(keys)[0].tolist():
-        if times[at] != ERASED:
-            db.execute(
-                "INSERT INTO pinned_posts "
-                "SELECT NULL, seq, ?, ?, time, fingerprint, record FROM posts WHERE seq = ?",
-                (int(keys[at]), int(aliases[at]), segment.first_seq + at),
-            )
+        db.execute(
+            "INSERT INTO pinned_posts "
+            "SELECT NULL, seq, ?, ?, time, fingerprint, record FROM posts WHERE seq = ?",
+            (int(keys[at]), int(aliases[at]), segment.first_seq + at),
+        )

@@ -77,7 +77,7 @@ class Segment:
 
     def seal(self, db: Connection) -> None:
         """No more posts are added, so the columns give back the room that they kept for them."""
-        for column in COLUMNS if self.size < CAPACITY else ():
+        for column in COLUMNS if self.size < CAPACITY * 0.9 else ():
             data = self.read(db, column).tobytes()
             db.execute("UPDATE columns SET data = ? WHERE id = ?", (data, self._row_id(column)))
         db.execute("UPDATE segments SET is_sealed = 1 WHERE number = ?", [self.number])
