@@ -1,1 +1,0 @@
-"""Surge alerts and the dashboard: an ordinary subscriber of the emotions topic."""
