@@ -15,13 +15,13 @@ from emostream.alerts import AlertRules, Observation, read_observation
 from emostream.dashboard.store import alerts, corrections, outbox, posts
 from emostream.dashboard.store.corrections import Correction, filed_under
 from emostream.dashboard.store.database import IN_LIST, Connection, as_json
-from emostream.dashboard.store.posts import NewPost, PostWriter, StoredPost, text_of
+from emostream.dashboard.store.posts import NewPost, PostWriter, text_of
 from emostream.dashboard.store.segments import key_of, segments
+from emostream.dashboard.versions import latest_versions
 from emostream.errors import UnreadableError
 from emostream.kafka.record import Record
 from emostream.records import Feedback
 from emostream.sources.feedback import read_feedback
-from emostream.sources.times import read_time
 
 log = structlog.get_logger()
 
@@ -155,34 +155,11 @@ class Recorder:
         keys = [post.key for post in new]
         deleted = self._deleted_among(keys + [post.alias for post in new if post.alias])
         self._delete({post.key for post in new if post.alias in deleted}, now)
-        known: dict[int, list[StoredPost]] = {}
-        for stored in posts.find(self.db, keys):
-            known.setdefault(key_of(stored.prediction["id"]), []).append(stored)
-
-        # A post of this batch has a negative `seq` until it is appended.
-        kept: dict[int, NewPost] = {}
-        replaced = []
-        for at, (post, arrival) in enumerate(zip(new, arrivals, strict=True)):
-            if deleted and (post.key in deleted or post.alias in deleted):
-                continue
-            versions = known.setdefault(post.key, [])
-            earlier = (
-                next((v for v in versions if _is_same_post(v.prediction, arrival.prediction)), None)
-                if versions
-                else None
-            )
-            if earlier:
-                if not _is_edit(earlier.prediction, arrival.prediction):
-                    continue
-                versions.remove(earlier)
-                if kept.pop(earlier.seq, None) is None:
-                    replaced.append(earlier)
-                post = post._replace(time=earlier.time)
-            kept[-1 - at] = post
-            versions.append(StoredPost(-1 - at, post.time, post.fingerprint, arrival.prediction))
+        fresh = [post for post in new if post.key not in deleted and post.alias not in deleted]
+        fresh, replaced = latest_versions(fresh, posts.find(self.db, keys))
         self.posts.erase(replaced)
         self._note_models(arrivals, times)
-        self.posts.append(self._corrected([*kept.values()]))
+        self.posts.append(self._corrected(fresh))
         if replaced:
             alerts.refresh_examples(self.db, [key_of(post.prediction["id"]) for post in replaced])
 
@@ -255,22 +232,8 @@ def _keys(scores: Any) -> tuple[str, ...]:
     return tuple(scores) if isinstance(scores, dict) else ()
 
 
-def _is_same_post(one: dict[str, Any], other: dict[str, Any]) -> bool:
-    """Of two with one id. At another time it is another post, as when two files count from 1."""
-    is_edited = one.get("edited_at") or other.get("edited_at")
-    return bool(is_edited) or read_time(one.get("time")) == read_time(other.get("time"))
-
-
-def _is_edit(earlier: dict[str, Any], later: dict[str, Any]) -> bool:
-    """False for a redelivery, also of a version from before the last edit."""
-    before, after = (read_time(version.get("edited_at")) for version in (earlier, later))
-    if before != after:
-        return after is not None and (before is None or after > before)
-    return earlier.get("text") != later.get("text")
-
-
 def _correction(record: Record, labels: Sequence[str]) -> Correction:
-    item = read_feedback(record, labels)
+    item = read_feedback(record, labels, keep_tags=True)
     key, revision = key_of(item.id), f"{record.partition}-{record.offset}-{record.timestamp}"
     correction = Correction(key, item.id, 0, 0, revision, record.timestamp / 1000)
     if not isinstance(item, Feedback):

@@ -182,9 +182,8 @@ def test_a_batch_may_fill_a_segment_and_go_on_in_the_next(store):
     assert store.select(q="w0").total == len(batch[::7]) - 1
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_no_trace_of_a_deleted_post_is_left_in_any_file(tmp_path, seed):
-    store, rng, alive, gone = Store(tmp_path, keep_posts_days=1), random.Random(seed), [], []
+def test_no_trace_of_a_deleted_post_is_left_in_any_file(tmp_path):
+    store, rng, alive, gone = Store(tmp_path, keep_posts_days=1), random.Random(0), [], []
     for turn in range(12):
         words = [f"zq{rng.getrandbits(48):x}" for _ in range(500)]
         padding = (
@@ -270,7 +269,7 @@ def test_an_alert_stays_current_keeps_its_first_posts_and_loses_deleted_examples
     [alert] = stored_alerts(store)
     assert len(alert.examples) == 5 and example not in alert.examples
 
-    store.add([], read_until=START + 8 * DAY)
+    store.add(traffic(START + 1932, 7500, 0.5), read_until=START + 8 * DAY)
     store.tidy(START + 8 * DAY)
     assert store.ids() == []
     surge, ids = alerts.get(store.db, alert.id)

@@ -175,7 +175,7 @@ class _Writer:
             yield f"### {plain(title(alert) + place)}{mark}"
             since, until = (self._when(at.timestamp()) for at in (alert.since, alert.until))
             span = (
-                f"since {since}, and still open"
+                f"from {since}, with no end seen so far"
                 if alert.status == "open"
                 else f"from {since} to {until}"
             )

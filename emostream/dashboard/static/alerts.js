@@ -10,6 +10,8 @@ import { Card, Dialog, Failure, Label, html, useState } from "./ui.js";
 const SHOWN = 4;
 const MARKS = { acknowledged: "Acknowledged", dismissed: "Dismissed as false", new: "Reopened" };
 
+// The rules go by the posts' own times, so an alert stays open if a replay ends in the middle of it.
+const isOngoing = (alert) => alert.status === "open" && (alert.kind === "silence" || Date.now() / 1000 - toSeconds(alert.until) < 6 * 3600);
 export const needsAttention = (alert) => alert.status === "open" && alert.state === "new";
 
 function Title({ alert }) {
@@ -19,14 +21,14 @@ function Title({ alert }) {
 }
 
 function summary(alert) {
-  const during = alert.status === "open" ? `since ${when(alert.since)}` : `from ${span(alert.since, alert.until)}`;
+  const during = isOngoing(alert) ? `since ${when(alert.since)}` : `from ${span(alert.since, alert.until)}`;
   if (alert.kind === "silence") return `No posts ${during}`;
   const usual = alert.expected < 1 ? "under 1" : count(alert.expected);
   return `${plural(alert.observed, "post")} ${during}, where ${usual} would be usual`;
 }
 
 const Badges = ({ alert }) => html`
-  <span class="badge ${alert.status}">${alert.status === "open" ? "Ongoing" : "Ended"}</span>
+  <span class="badge ${alert.status}">${isOngoing(alert) ? "Ongoing" : alert.status === "open" ? "No end seen" : "Ended"}</span>
   ${alert.state !== "new" && html`<span class="badge">${MARKS[alert.state]}</span>`}`;
 
 const Rows = ({ alerts }) => html`
@@ -46,7 +48,7 @@ function nothingBecause(data, status, group) {
   if (!data.is_known_group) return `No post has had the group “${group}”, so nothing is known about it. Choose one of the suggested names.`;
   if (!status.is_connected) return "Kafka does not answer, so there may be alerts that have not been raised.";
   if (status.is_catching_up) return "Still catching up with the topic. Alerts may yet appear.";
-  if (data.others.some((alert) => alert.status === "open" && alert.state !== "dismissed")) return "None for this range and group, but one is ongoing elsewhere.";
+  if (data.others.some((alert) => isOngoing(alert) && alert.state !== "dismissed")) return "None for this range and group, but one is ongoing elsewhere.";
   if (!status.is_ready) return "Too few posts so far to tell a surge.";
   return `No alerts in this range${group ? " for this group" : ""}.`;
 }
@@ -72,8 +74,7 @@ export function Alerts({ polled: { data, error }, status, group, onMore }) {
 function viewOf(alert, changes = {}) {
   const range = between(toSeconds(alert.since), toSeconds(alert.until) + 1);
   const subject = alert.emotion && { [alert.is_tag ? "tag" : "emotion"]: alert.emotion };
-  const isLive = alert.status === "open" && Date.now() / 1000 - toSeconds(alert.until) < 6 * 3600;
-  return { ...NO_FILTERS, ...range, ...(isLive && { end: null }), group: alert.group, ...subject, ...changes };
+  return { ...NO_FILTERS, ...range, ...(isOngoing(alert) && { end: null }), group: alert.group, ...subject, ...changes };
 }
 
 function Work({ alert, onSaved }) {

@@ -12,7 +12,7 @@ MOST_SEARCH_WORDS = 32
 # Korean has spaces, but joins its particles to the word.
 _JOINED = re.compile(f"([{UNSPACED}\uac00-\ud7a3]+)")
 _ACCENTS = re.compile("[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670\u093c\ufe00-\ufe0f]")
-_ARABIC_ARTICLE = re.compile(r"(?<!\S)(?:[وف]?[بك]?ال|[وف]?لل)(?=\S\S)")
+_ARABIC_ARTICLE = re.compile(r"(?=[وفبكال])(?<!\S)[وف]?(?:[بك]?ال|لل)(?=\S\S)")
 _SAME_LETTERS = str.maketrans("ıىة", "iيه")
 _SEARCH_PART = re.compile(r'(-?)(?:["“„]([^"“”]*)["“”]?|(\S+))')
 
@@ -37,14 +37,14 @@ class _Folding(dict[int, str]):
 
 
 _FOLDING = _Folding()
+_ASCII_FOLDING = "".join(_FOLDING[code] for code in range(128)).encode().ljust(256)
 
 
 def fold(text: str) -> str:
     """Without case, accents, punctuation or the Arabic article, and with spaces between words."""
-    folded = text.translate(_FOLDING)
-    if folded.isascii():
-        return folded
-    return _JOINED.sub(r" \1 ", _ARABIC_ARTICLE.sub("", folded))
+    if text.isascii():  # Many times faster, with the same result.
+        return text.encode().translate(_ASCII_FOLDING).decode()
+    return _JOINED.sub(r" \1 ", _ARABIC_ARTICLE.sub("", text.translate(_FOLDING)))
 
 
 def index_words(text: str) -> set[str]:
