@@ -30,6 +30,8 @@ from emostream.models.bundle import SHIPPED
 from tests.support.site import COMMAND, Service, clean_environment
 
 WARM_UP = 200
+NOT_ENGLISH = "Hoy estoy muy contenta con todo"
+"""The first post of the warm-up, so that no trunk is loaded while the time is measured."""
 LONE_REQUESTS = 500
 
 
@@ -77,7 +79,7 @@ def main():
     print(machine())
     table("Posts", "Way", "Posts a CPU-second", "Of Python's", "Median ms", "99th percentile ms")
     for name, file in (("GoEmotions", GOEMOTIONS_TEST), ("Reddit", REDDIT)):
-        texts = distinct(texts_of(options.data / file))[: options.posts]
+        texts = [NOT_ENGLISH, *distinct(texts_of(options.data / file))[: options.posts]]
         # `distinct` has filled this process's caches of words, which would favour Python.
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
             python = fresh.submit(python_rate, options.model, texts).result()

@@ -44,7 +44,6 @@ class _Estimator(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.one_d_array = tags.input_tags.allow_nan = True
-        tags.target_tags.required = False
         return tags
 
     def _load(self, reading: Reading | None) -> Classifier:
@@ -160,7 +159,11 @@ class EmotionClassifier(ClassifierMixin, _Estimator):
         return np.where([bool(p.labels) for p in predictions], strongest, "")
 
     def predict_proba(self, X: Any) -> FloatArray:
-        """The scores by text and class. Unless `multilabel_`, each row is scaled to sum to 1."""
+        """The scores by text and class.
+
+        Unless `multilabel_`, each row is scaled to sum to 1, and a text with no scores gets equal
+        shares.
+        """
         scores = _scores(self._classify(X), self.classes_)
         if self.multilabel_:
             return scores

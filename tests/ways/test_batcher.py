@@ -46,3 +46,12 @@ def test_a_small_request_does_not_wait_for_the_whole_of_a_large_one():
 def test_a_post_that_breaks_the_model_fails_only_its_own_request():
     (before, failed, after), _ = run([[Post("a", "1")], [Post("poison")], [Post("b", "2")]])
     assert (before, type(failed), after) == (["1"], ValueError, ["2"])
+
+
+def test_callers_that_do_not_come_back_are_not_waited_for():
+    async def crowd_then_one():
+        batcher = Batcher(list)
+        await asyncio.gather(*(batcher.classify([Post("hi")]) for _ in range(32)))
+        return await asyncio.wait_for(batcher.classify([Post("alone")]), 10)
+
+    assert asyncio.run(crowd_then_one()) == [Post("alone")]
