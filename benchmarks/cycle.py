@@ -2,7 +2,6 @@
 
 import random
 import time
-from dataclasses import asdict
 
 from benchmarks.common import (
     GOEMOTIONS_TEST,
@@ -16,7 +15,7 @@ from benchmarks.common import (
     table,
     texts_of,
 )
-from benchmarks.feedback import EMOTIONS, macro_f1
+from benchmarks.feedback import EMOTIONS, as_feedback, macro_f1
 from emostream import Classifier
 from emostream.models.registry import Registry
 from emostream.trainer.data import Labelled
@@ -27,7 +26,7 @@ CRISIS = "crisislex/sandy_hurricane.csv"
 
 
 def run_cycle(site, taught, traffic):
-    site.send("feedback", [{"id": f"f{n}", **asdict(post)} for n, post in enumerate(taught)])
+    site.send("feedback", [as_feedback(f"f{n}", post) for n, post in enumerate(taught)])
     worker = site.start("worker").ready()
     posts = [{"id": str(number), "text": text} for number, text in enumerate(traffic)]
     sent = len(posts) - 3000
@@ -42,7 +41,7 @@ def run_cycle(site, taught, traffic):
     [report] = site.subscribe("reports").everything()
     serving = Classifier.load(Registry(site.settings["registry"]).serving_folder())
     site.send("posts", posts[sent:])
-    wait_until(lambda: serving.version in worker.get("/metrics")[1], 10)
+    wait_until(lambda: serving.version in worker.get("/metrics")[1])
     output = site.subscribe("emotions").count(len(posts))
     row("Outcome", report["reason"])
     row("Gate", report["gate"])
@@ -53,15 +52,18 @@ def run_cycle(site, taught, traffic):
 
 
 def compare(site, taught, unseen):
-    serving = Classifier.load(Registry(site.settings["registry"]).serving_folder())
-    recalibrated = Classifier.load()
-    recalibrated.learn([post.text for post in taught], [post.labels for post in taught])
-    models = {"shipped": Classifier.load(), "shipped and recalibrated": recalibrated}
-    if serving.version != recalibrated.version:
-        models["promoted"] = serving
+    models = {"shipped": Classifier.load()}
+    if (registry := Registry(site.settings["registry"])).history():
+        models["promoted"] = Classifier.load(registry.serving_folder())
+    ids = [f"f{n}" for n in range(len(taught))]
     for name, model in models.items():
-        score = percent(macro_f1(model, unseen, None, EMOTIONS))
-        row(f"Macro F1 on {len(unseen):,} other posts, {name}", score)
+        alone = macro_f1(model, unseen, None, EMOTIONS)
+        model.learn([post.text for post in taught], [post.labels for post in taught], ids)
+        learned = macro_f1(model, unseen, None, EMOTIONS)
+        row(
+            f"Macro F1 on {len(unseen):,} other posts, {name}",
+            f"{percent(alone)} alone, {percent(learned)} with the feedback",
+        )
 
 
 def main():

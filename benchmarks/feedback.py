@@ -4,7 +4,7 @@ import csv
 import gzip
 import random
 import time
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -59,6 +59,10 @@ def macro_f1(classifier, posts, predicted=None, columns=slice(None), group=None)
 def teach(classifier, posts, group=None, sampled=False):
     labels, groups = [post.labels for post in posts], [group] * len(posts)
     classifier.learn(texts(posts), labels, groups=groups, sampled=sampled)
+
+
+def as_feedback(id, post, **fields):
+    return {"id": id, "text": post.text, "labels": post.labels, **fields}
 
 
 def clear(classifier):
@@ -205,7 +209,7 @@ def speed(data, _):
     """Two real workers on one topic: first with no feedback, and then with the memory full."""
     taught = labelled(data / "everyday/train.csv")[: REMEMBERED + 2000]
     feedback = [
-        {"id": str(n), "sampled": True, "tags": {f"tag {n % 4}": "help" in p.text}} | asdict(p)
+        as_feedback(str(n), p, sampled=True, tags={f"tag {n % 4}": "help" in p.text})
         for n, p in enumerate(taught)
     ]
     loads = {"GoEmotions": texts(labelled(data / "goemotions/train.tsv"))[:20_000]}
