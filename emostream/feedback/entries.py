@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import orjson
-
 from emostream.records import Feedback
 from emostream.sources.feedback import MAX_TAGS
 from emostream.text.fingerprint import text_core
@@ -31,11 +29,11 @@ class Entry:
 
     @staticmethod
     def of(feedback: Feedback) -> "Entry":
-        feedback = replace(feedback, text=feedback.text[:MAX_CHARACTERS])
-        content = orjson.dumps(replace(feedback, by=None), option=orjson.OPT_SORT_KEYS)
+        if len(feedback.text) > MAX_CHARACTERS:
+            feedback = replace(feedback, text=feedback.text[:MAX_CHARACTERS])
         # An entry that came with a bundle has no text, and so is the same as no other.
         key = text_key(feedback.text) or f"id {feedback.id}"
-        return Entry(feedback, key, hashlib.sha256(content).digest()[:8])
+        return Entry(feedback, key, hashlib.sha256(ascii(feedback).encode()).digest()[:8])
 
 
 @dataclass(frozen=True)

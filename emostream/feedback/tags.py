@@ -1,15 +1,18 @@
 """The users' own labels. Each is a logistic regression over a post's embedding and its words."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat
+from string import punctuation
 
 import numpy as np
 
 from emostream.arrays import BoolArray, FloatArray, IntArray
 from emostream.feedback.space import exact_product
 from emostream.models.decision import sigmoid
+from emostream.text.fingerprint import unwrapped
+
+Words = Collection[bytes]
 
 EXAMPLES_PER_TAG = 1000
 """The newest that count, of those that affirm a tag and again of those that deny it."""
@@ -22,22 +25,23 @@ _FEWEST_POSITIVES = 20
 """Fewer examples are weighed up to this many, or the anchors would drown them."""
 _STEPS = 120
 _READ_CHARACTERS = 2000
-_WORD = re.compile(r"https?://\S+|@\w+|(\w\w+)")
+_TO_SPACES = bytes.maketrans(punctuation.encode(), b" " * len(punctuation))
 
 
-def words_of(text: str) -> list[str]:
-    """Each word once, in order. Links and handles are all the one word ''."""
-    return list(dict.fromkeys(_WORD.findall(text[:_READ_CHARACTERS].lower())))
+def words_of(text: str) -> Words:
+    """Each word once, in order. Bytes split several times faster than a regex finds words."""
+    encoded = unwrapped(text[:_READ_CHARACTERS]).encode(errors="replace")
+    return dict.fromkeys(encoded.translate(_TO_SPACES).split())
 
 
 @dataclass(frozen=True)
 class Tag:
     direction: FloatArray
-    word_weights: dict[str, float]
+    word_weights: dict[bytes, float]
     intercept: float
 
     @staticmethod
-    def fit(embeddings: FloatArray, words: Sequence[list[str]], answers: BoolArray) -> "Tag":
+    def fit(embeddings: FloatArray, words: Sequence[Words], answers: BoolArray) -> "Tag":
         """The first rows are the examples that `answers` is for, and the rest are anchors."""
         yes, no = answers.sum(), (~answers).sum()
         each_side = max(len(answers) / 2, _FEWEST_POSITIVES)
@@ -91,7 +95,7 @@ class Tagger:
 
 
 def _word_features(
-    words: Sequence[list[str]], vocabulary: dict[str, int]
+    words: Sequence[Words], vocabulary: dict[bytes, int]
 ) -> tuple[IntArray, IntArray, FloatArray]:
     """A sparse matrix by post and word, as rows, columns and values. No row is longer than 1."""
     counts = np.fromiter(map(len, words), int, len(words))

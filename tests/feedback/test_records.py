@@ -1,6 +1,7 @@
 """Reading feedback, and replaying its topic."""
 
 import json
+import re
 
 import pytest
 from hypothesis import given
@@ -12,6 +13,7 @@ from emostream.kafka.record import Record
 from emostream.labels import EKMAN
 from emostream.records import Feedback, to_json
 from emostream.sources.feedback import MAX_TAGS, read_feedback, to_feedback
+from emostream.text.fingerprint import text_core
 
 
 def record(offset, id, partition=0, timestamp=0, **fields):
@@ -93,6 +95,16 @@ def test_tags_outlive_a_model_with_other_labels_and_stop_at_the_limit():
     log = [record(n, str(n), labels=["joy"], tags={f"t{n}": True}) for n in range(MAX_TAGS + 1)]
     found = in_force(log, labels=("good", "bad"))
     assert (len(found.tags), found.ignored_tags, found.labelled) == (MAX_TAGS, ["t32"], [])
+
+
+PIECES = [*"aÉ.,:;!?'\"“”‘’#…-@_( \t\x1c\xa0\ud83d", "RT", "via", "http://", "<url>", "<user>"]
+
+
+@given(st.lists(st.sampled_from(PIECES)).map("".join))
+def test_the_core_of_a_text_is_what_its_definition_says(text):
+    """The trainer's holdout is drawn from it, so it must never change."""
+    dropped = r"https?://\S+|<url>|<user>|@\w+|^rt\b|\bvia\b|[\s.,:;!?'\"“”‘’#…-]+"
+    assert text_core(text) == re.sub(dropped, "", text.lower())
 
 
 def test_memory_is_bounded_and_the_newest_stay(monkeypatch):

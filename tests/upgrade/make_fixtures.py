@@ -11,12 +11,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from emostream.models.ledger import Stamp
+from emostream.serving.shared_table import SharedTable, connect
 
 from emostream import Classifier
 from emostream.kafka.publisher import feedback_record
 from emostream.models.registry import Registry
 from emostream.records import Feedback, Withdrawal, to_json
-from emostream.serving.shared_table import SharedTable, connect
 from emostream.settings import load_settings
 from emostream.trainer.presets import preset_named, train_model
 from emostream.trainer.retraining.candidate import retrain

@@ -88,10 +88,7 @@ def _retrain_part(
     assert shape and isinstance(pool, EncoderPool)
     [read] = route([ensemble], [x.text for x in all_feedback], [None] * len(all_feedback)).routes
     feedback = [all_feedback[row] for row in read.rows]
-    anchors = anchor_texts(blueprint)
-    # Base data is in one language, which would crowd out the others of a multilingual trunk.
-    base_share = len(base_texts) if blueprint.languages == ("en",) else len(anchors)
-    train = _examples(learner, feedback, [*base_texts[:base_share], *anchors])
+    train = _examples(learner, feedback, base_texts)
     texts = [" ".join(words) for words in train.words[: len(feedback)]]
 
     encoding = Encoding(pool.vocabulary, blueprint, WordLists.load(ensemble.bundle.folder))
@@ -122,14 +119,17 @@ def _retrain_part(
 
 
 def _examples(
-    learner: Learner, feedback: Sequence[LabelledEntry], rehearsed: list[str]
+    learner: Learner, feedback: Sequence[LabelledEntry], base_texts: Sequence[str]
 ) -> Examples:
-    """The feedback, and then the rehearsed posts.
+    """The feedback, and then the rehearsed posts: the base data and the anchors, in equal shares.
 
     Wherever no label says otherwise, a member's target is its own score, which keeps all that it
     was taught, in its own reading.
     """
     ensemble, count = learner.ensemble, len(feedback)
+    anchors = anchor_texts(ensemble.blueprint)
+    rehearsed = [*base_texts, *anchors]
+    sizes = len(base_texts), len(anchors)
     texts = list(map(ensemble.pool.normalize, [*(item.text for item in feedback), *rehearsed]))
     encoded, targets = poll(ensemble.pool, texts)
     buckets = ensemble.buckets(encoded)
@@ -148,7 +148,7 @@ def _examples(
 
     learned = count * (FOLDS - 1) / FOLDS
     repeats = np.clip(FEEDBACK_DRAWS / learned, *REPEATS)
-    rehearsals = REHEARSED_PER_FEEDBACK_POST * repeats * learned / len(rehearsed)
+    rehearsals = REHEARSED_PER_FEEDBACK_POST * repeats * learned / 2 / np.repeat(sizes, sizes)
     members, rng = ensemble.members, np.random.default_rng(0)
     return Examples(
         words=[text.split() for text in texts],

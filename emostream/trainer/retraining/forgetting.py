@@ -17,8 +17,10 @@ from emostream.trainer.evaluation import marks, scores
 from emostream.trainer.retraining.base_data import BaseData, plain_files
 from emostream.trainer.tuning import fit_thresholds
 
-CONFIDENCE = 0.99
-"""One-sided. It is this high because every language is a chance of a false alarm."""
+CONFIDENCE = 0.95
+"""One-sided, that there is a loss in English, or in the other languages together."""
+CONFIDENCE_FOR_ONE_LANGUAGE = 0.995
+"""It is this high because each of many languages is a chance of a false alarm."""
 OTHER_LANGUAGES = "all languages but English"
 
 
@@ -58,10 +60,10 @@ def _by_language(base: Classifier, candidate: Classifier) -> dict[str, Differenc
     languages = np.array([post.lang for post in posts])
     chosen = {language: languages == language for language in sorted(set(languages.tolist()))}
     chosen[OTHER_LANGUAGES] = languages != "en"
-    return {
-        name: paired_differences(truth[rows], before[rows], after[rows], 2 * CONFIDENCE - 1)[
-            "macro_f1"
-        ]
-        for name, rows in chosen.items()
-        if before[rows].any()
-    }
+    losses = {}
+    for name, rows in chosen.items():
+        confidence = CONFIDENCE if name in ("en", OTHER_LANGUAGES) else CONFIDENCE_FOR_ONE_LANGUAGE
+        if before[rows].any():
+            found = paired_differences(truth[rows], before[rows], after[rows], 2 * confidence - 1)
+            losses[name] = found["macro_f1"]
+    return losses
