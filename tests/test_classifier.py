@@ -23,8 +23,8 @@ def test_a_post_gets_the_same_alone_in_any_batch_and_on_any_number_of_threads(
 
 def test_with_no_feedback_the_starting_table_decides(classifier):
     given = [Post(text, lang="en") for text in ordinary(200)]
-    predictions, ensemble = classifier.classify(given), classifier.ensembles[0]
-    [read] = classifier.route(given).routes
+    read, ensemble = classifier.route(given).routes[0], classifier.ensembles[0]
+    predictions = classifier.classify([given[row] for row in read.rows])
     opinions, buckets = ensemble.poll(read.encoded).probabilities, ensemble.buckets(read.encoded)
     scores, labels = predict_with(ensemble.starting_table, ensemble.selection, buckets, opinions)
     assert [[*p.scores.values()] for p in predictions] == scores[:, :7].round(4).tolist()

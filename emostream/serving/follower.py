@@ -41,7 +41,7 @@ class FeedbackFollower:
         """The latest, which may lag the classifier by some seconds."""
         self._settings = settings
         self._cache = cache
-        self.caught_up = caught_up
+        self._caught_up = caught_up
 
     async def run(self) -> None:
         """Waits out any failure of Kafka or Redis. Raises only if the model fails on every post."""
@@ -64,7 +64,7 @@ class FeedbackFollower:
         ledger = Ledger(self.classifier.labels)
         await self._catch_up(reader, ledger)
         self.synced_at = time.time()
-        self.caught_up.set()
+        self._caught_up.set()
         starts: dict[int, int] = {}
         while True:
             fetched = await reader.poll(_POLL_SECONDS)
@@ -98,7 +98,7 @@ class FeedbackFollower:
             log.warning("tags past the limit are ignored", limit=MAX_TAGS, ignored=len(ignored))
 
     async def _report(self) -> None:
-        while await self.caught_up.wait():
+        while await self._caught_up.wait():
             started, had_moved = time.monotonic(), self.report and self.report.has_moved
             self.report = await asyncio.to_thread(self.classifier.feedback_report)
             if self.report.has_moved and not had_moved:
@@ -110,7 +110,7 @@ class FeedbackFollower:
             await asyncio.sleep(max(_POLL_SECONDS, _REST * _since(started)))
 
     async def _fill_cache(self, cache: RedisCache) -> None:
-        await self.caught_up.wait()
+        await self._caught_up.wait()
         while True:
             if await asyncio.to_thread(cache.needs_filling, self.classifier.version):
                 for learner in self.classifier.learners:

@@ -43,10 +43,6 @@ class LiveModel:
     def classifier(self) -> Classifier:
         return self.follower.classifier
 
-    @property
-    def keeper(self) -> FeedbackFollower:
-        return self.follower
-
     async def start(self) -> None:
         """Loads the model, without waiting for its feedback.
 
