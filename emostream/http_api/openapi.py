@@ -38,7 +38,7 @@ def openapi(routes: Sequence[Route]) -> dict[str, Any]:
 
     def operation(route: Route) -> dict[str, Any]:
         answer = content.get(route.answer, {"text/plain": {}})
-        described = {
+        described: dict[str, Any] = {
             "operationId": route.path.strip("/").replace(".", "_") or route.handler.__name__,
             "summary": inspect.getdoc(route.handler),
             "security": [] if route.is_open else [{"token": []}, {}],

@@ -1,6 +1,7 @@
 """What each route answers. A handler's docstring describes it in the OpenAPI document."""
 
 import asyncio
+import json
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -40,6 +41,9 @@ class Routes:
         if (body.texts is None) == (body.posts is None):
             raise UnreadableError('give either "texts" or "posts", as a list')
         _check_count(body.texts or body.posts or ())
+        if any(isinstance(p, dict) and type(p.get("id")) is float for p in body.posts or ()):
+            # The fast parser rounds integers beyond 64 bits.
+            body.posts = json.loads(await request.read(), strict=False)["posts"]
         events = [*map(_as_post, body.texts or ()), *self._read_posts(body.posts or ())]
         posts = [event for event in events if isinstance(event, Post)]
         made, version = iter(await self._classify(posts, size)), self._model.classifier.version

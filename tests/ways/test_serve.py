@@ -77,13 +77,13 @@ def test_posts_are_read_as_on_the_topic_and_each_keeps_its_place(client):
     posts = [
         {"delete": {"status": {"id_str": "9"}}},
         like,
-        {"id": 7, "body": SCARED, "region": "n"},
+        {"id": 2**70, "body": SCARED, "region": "n"},
     ]
     answer = client.post("/classify", json={"posts": posts}).json()["predictions"]
     assert [(p["id"], p["status"], p["labels"], p["group"]) for p in answer] == [
         ("9", "deleted", [], None),
         (None, "empty", [], None),
-        ("7", "ok", ["fear"], "n"),
+        (str(2**70), "ok", ["fear"], "n"),
     ]
 
 
