@@ -105,7 +105,7 @@ TEACHER = EncoderRecipe(
 )
 ENGLISH = replace(
     FAST,
-    schedule=Schedule(3, 4e-4, 1e-3, batch_size=96, augmentation=0.05, train_words=True),
+    schedule=Schedule(4, 4e-4, 1e-3, batch_size=96, augmentation=0.05, train_words=True),
     folds_each=3,
     balance=0.3,
     fine_weight=0.4,
