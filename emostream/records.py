@@ -62,6 +62,8 @@ class Prediction:
     ambiguity: float | None = None
     truncated: bool = False
     model: str
+    reading: str | None = None
+    """What the labels mean: `everyday` or `goemotions`."""
     uncalibrated: list[str] | None = None
     """The model's own labels, where feedback changed them."""
     revision: str | None = None
@@ -99,26 +101,6 @@ class DeadLetter:
     offset: int
     value_base64: str | None
     """None where the broker has no room for it; the position still finds the original."""
-
-
-@dataclass(frozen=True, slots=True)
-class Example:
-    id: str | None
-    text: str | None
-
-
-@dataclass(frozen=True, slots=True)
-class Alert:
-    id: str
-    kind: Literal["surge", "silence"]
-    time: datetime
-    """When the rule fired, in event time."""
-    since: datetime
-    emotion: str | None
-    group: str | None
-    observed: int
-    expected: float
-    examples: list[Example]
 
 
 def to_json(record: Any) -> bytes:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from emostream.records import Alert, DeadLetter, Feedback, Post, Prediction
+from emostream.alerts import Alert
+from emostream.records import DeadLetter, Feedback, Post, Prediction
 from emostream.trainer.retraining.report import Report
 
 RECORDS = {

@@ -56,8 +56,10 @@ class OnnxBackend:
             for member, count in enumerate(wanted.sum(0).tolist()):
                 if count:
                     part = slice(None) if count == len(rows) else wanted[:, member]
-                    [found] = self._members[member].run(["output"], {"input": states[part]})
-                    logits[rows[part], member] = found
+                    # ONNX Runtime averages a lone row in another order, and so rounds it otherwise.
+                    given = states[part] if count > 1 else states[part].repeat(2, 0)
+                    [found] = self._members[member].run(["output"], {"input": given})
+                    logits[rows[part], member] = found[:count]
 
         list(self._map(run_batch, windows.batches(TOKEN_BUDGET)))
         return logits, vectors
