@@ -78,7 +78,7 @@ def predictions(samples, prefix):
 def fill(folder, samples, posts):
     """Straight into the store, without Kafka or the alert rules."""
     database, start = Database(folder), time.time() - WEEK
-    writer, source = PostWriter(database.writer), enumerate(predictions(samples, "kept"))
+    writer, source = PostWriter(database.writer, WEEK / 50), enumerate(predictions(samples, "kept"))
     for first in range(0, posts, 20_000):
         batch = []
         for number, post in islice(source, min(20_000, posts - first)):

@@ -44,8 +44,7 @@ async def run_dashboard(settings: Settings, on_ready: Callable[[str], None] | No
         topics = (settings.emotions_topic, settings.alerts_topic)
         await ensure_topics(settings, *topics, settings.feedback_topic, settings.reports_topic)
         await recall_alerts(settings, database)
-        has_webhook = bool(settings.secret("webhook_url"))
-        recorder = await asyncio.to_thread(Recorder, database.writer, has_webhook, time.time())
+        recorder = await asyncio.to_thread(Recorder, database.writer, settings, time.time())
         async with (
             open_publisher(settings) as publisher,
             open_reader(settings, settings.emotions_topic) as emotions_reader,

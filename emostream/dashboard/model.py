@@ -17,6 +17,7 @@ from emostream.serving.live_model import LiveModel, open_live_model
 from emostream.settings import Settings
 
 log = structlog.get_logger()
+_FIRST_TRY_SECONDS = 15
 _RETRY_SECONDS = 60
 _COMPARE_WITHIN_SECONDS = 600
 _COMPARED_POSTS = range(200, 1000)
@@ -37,7 +38,7 @@ class OptionalModel:
         return self._live.classifier if self._live else None
 
     async def loaded(self) -> Classifier | None:
-        """Waits for the first try."""
+        """Waits for the first try, but only in the first seconds."""
         await self._has_tried.wait()
         return self.classifier
 
@@ -48,6 +49,7 @@ class OptionalModel:
         return sorted({*EKMAN, *await self._database.read(names.known_names, "labels")})
 
     async def run(self) -> None:
+        asyncio.get_running_loop().call_later(_FIRST_TRY_SECONDS, self._has_tried.set)
         while True:
             try:
                 async with open_live_model(self._settings) as live:

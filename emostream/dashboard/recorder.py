@@ -6,13 +6,14 @@ that all of these reflect, so a restart needs no logic of its own.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import compress, count
 from typing import Any, NamedTuple
 
 import orjson
 import structlog
 
 from emostream.alerts import AlertRules, Observation, read_observation
-from emostream.dashboard.store import alerts, corrections, outbox, posts
+from emostream.dashboard.store import alerts, corrections, outbox, posts, retention
 from emostream.dashboard.store.corrections import Correction, filed_under
 from emostream.dashboard.store.database import IN_LIST, Connection, as_json
 from emostream.dashboard.store.posts import NewPost, PostWriter, text_of
@@ -21,9 +22,12 @@ from emostream.dashboard.versions import latest_versions
 from emostream.errors import UnreadableError
 from emostream.kafka.record import Record
 from emostream.records import Feedback
+from emostream.settings import Settings
 from emostream.sources.feedback import read_feedback
 
 log = structlog.get_logger()
+NEWS_SECONDS = 3600
+"""An alert that is found in older records goes to the topic, but wakes nobody."""
 
 
 class Position(NamedTuple):
@@ -39,9 +43,9 @@ class _Arrival(NamedTuple):
 
 
 class Recorder:
-    def __init__(self, db: Connection, has_webhook: bool, now: float) -> None:
-        self.db, self.posts = db, PostWriter(db)
-        self._has_webhook = has_webhook
+    def __init__(self, db: Connection, settings: Settings, now: float) -> None:
+        self.db, self.posts = db, PostWriter(db, retention.segment_seconds(settings))
+        self._has_webhook = bool(settings.secret("webhook_url"))
         self._models = set(db.values("SELECT version FROM models"))
         self.unreadable = 0
         try:
@@ -67,15 +71,12 @@ class Recorder:
     ) -> None:
         """`read_until` is the time up to which the whole topic has been read, if that is known."""
         arrivals, deleted = self._read(records, now)
-        step = self.rules.step([arrival.observation for arrival in arrivals], read_until)
         self._delete(deleted, now)
-        self._store(arrivals, [round(placement.time * 1000) for placement in step.placements], now)
-        arrived = arrivals[-1].observation.arrived if arrivals else read_until or now
-        for notice in step.notices:
-            alerts.record(self.db, notice, arrived, now, self._has_webhook)
-            if notice.change != "updated":
-                alert = notice.alert
-                log.info(f"alert {notice.change}", id=alert.id, kind=alert.kind)
+        is_recent = (arrival.observation.arrived > now - NEWS_SECONDS for arrival in arrivals)
+        old = next(compress(count(), is_recent), len(arrivals))
+        if old:
+            self._step(arrivals[:old], None, now, calls_webhook=False)
+        self._step(arrivals[old:], read_until, now, self._has_webhook)
         saved = self.rules.save()
         if saved.is_snapshot:
             self.db.execute("DELETE FROM rules")
@@ -104,6 +105,21 @@ class Recorder:
         self.db.execute("DELETE FROM corrections")
         self.forget_position(topic)
 
+    def _step(
+        self,
+        arrivals: Sequence[_Arrival],
+        read_until: float | None,
+        now: float,
+        calls_webhook: bool,
+    ) -> None:
+        step = self.rules.step([arrival.observation for arrival in arrivals], read_until)
+        self._store(arrivals, [round(placement.time * 1000) for placement in step.placements], now)
+        arrived = arrivals[-1].observation.arrived if arrivals else now
+        for notice in step.notices:
+            alerts.record(self.db, notice, arrived, now, calls_webhook)
+            if notice.change != "updated":
+                log.info(f"alert {notice.change}", id=notice.alert.id, kind=notice.alert.kind)
+
     def _read(self, records: Sequence[Record], now: float) -> tuple[list[_Arrival], set[int]]:
         arrivals, deleted = [], set()
         for record in records:
@@ -130,10 +146,10 @@ class Recorder:
         """A key is remembered, because its post or its feedback may yet arrive."""
         if not keys:
             return
-        found = posts.find(self.db, keys, by_alias=True)
+        found = posts.find(self.db, keys, by_alias=True, most=None)
         by_alias = corrections.find(self.db, keys, "alias")
         keys = keys | {key_of(post.prediction["id"]) for post in found} | by_alias.keys()
-        self.db.insert("REPLACE INTO deletions", [(key, now) for key in keys])
+        self.db.insert("REPLACE INTO deletions (key, arrival)", [(key, now) for key in keys])
         self.posts.erase(found)
         alerts.refresh_examples(self.db, keys)
         self._withdraw(keys, now)

@@ -51,14 +51,14 @@ def incident_posts(start, **more):
 
 class Store:
     def __init__(self, folder, **settings):
-        self.folder, self.settings = folder, Settings(**settings)
+        self.folder, self.settings = folder, Settings(webhook_url="unused", **settings)
         self._offsets = count()
         self.open()
 
     def open(self):
         self.database = Database(self.folder)
         self.db = self.database.writer
-        self.recorder = Recorder(self.db, True, START)
+        self.recorder = Recorder(self.db, self.settings, START)
 
     def restart(self):
         self.database.close()

@@ -269,7 +269,8 @@ def test_an_alert_stays_current_keeps_its_first_posts_and_loses_deleted_examples
     [alert] = stored_alerts(store)
     assert len(alert.examples) == 5 and example not in alert.examples
 
-    store.add(traffic(START + 1932, 7500, 0.5), read_until=START + 8 * DAY)
+    for start in range(START + 1932, START + 9432, 2500):
+        store.add(traffic(start, 2500, 0.5))
     store.tidy(START + 8 * DAY)
     assert store.ids() == []
     surge, ids = alerts.get(store.db, alert.id)
@@ -319,6 +320,19 @@ def test_a_rebuild_does_not_repeat_an_alert_that_the_last_release_sent(store):
     assert b"since deleted" not in bytes_under(store.folder)
 
 
+def test_an_incident_in_old_records_wakes_nobody_but_the_silence_since_does(store):
+    store.add(incident_posts(START), read_until=START + DAY)
+    kinds = {alert.id: alert.kind for alert in stored_alerts(store)}
+    assert [kinds[id] for id in queued(store, "alerts")] == ["surge", "silence"]
+    assert [kinds[id] for id in queued(store, "webhook")] == ["silence"]
+
+
+def test_posts_that_are_read_together_still_go_each_in_its_time(store):
+    store.add([prediction(str(day), "x", START + day * DAY) for day in range(5)])
+    store.tidy(START + 9.5 * DAY)
+    assert store.ids() == ["4", "3"]
+
+
 def test_rules_state_of_another_format_is_learned_again_without_a_second_alert(store):
     incident(store)
     store.db.execute("UPDATE rules SET data = x'00'")
@@ -337,7 +351,6 @@ def test_counts_outlast_posts_and_a_replay_is_kept_by_its_arrival(store):
         return chart.counts["all"].sum(), chart.archived
 
     fear, _ = totals(emotion="fear")
-    store.seal()
     store.add(traffic(1_366_000_000, 10, 1), arrival=START + 6 * DAY)
     store.tidy(START + 8 * DAY)
     assert store.select().total == 10 and len(counts.periods(store.db)) == 1

@@ -32,7 +32,7 @@ from emostream.dashboard.store.database import Connection
 from emostream.dashboard.store.posts import StoredPost
 from emostream.dashboard.store.segments import key_of
 from emostream.dashboard.store.selection import Filter, Selection
-from emostream.errors import EmostreamError
+from emostream.errors import EmostreamError, UnreadableError
 from emostream.kafka.publisher import Outgoing, feedback_record
 from emostream.records import Feedback
 from emostream.sources.feedback import to_feedback
@@ -56,7 +56,7 @@ class WithdrawBody(Input):
 class FeedbackBody(WithdrawBody):
     model_config = ConfigDict(str_strip_whitespace=False)
 
-    text: str = Field(pattern=r"\S")
+    text: str
     labels: list[str] | str | None = None
     tags: dict[str, bool] | None = None
     """A record replaces the whole earlier one of its id, so send labels and tags together."""
@@ -81,6 +81,8 @@ async def send_feedback(parts: Parts, body: FeedbackBody) -> Saved:
     409 means that someone else changed it first, and 503 that nothing was sent. After a 504 it may
     yet be saved. Sending it again is always safe.
     """
+    if not (body.id.strip() and body.text.strip()):
+        raise UnreadableError("id and text must not be empty")
     values = body.model_dump(exclude_none=True, exclude={"replaces"})
     feedback = to_feedback(values, None, await parts.model.labels())
     return await _change(parts, feedback.id, feedback, body.replaces)

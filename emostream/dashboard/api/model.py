@@ -21,7 +21,8 @@ _REPORT_POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'"
 async def loaded_classifier(parts: Parts) -> Classifier:
     if classifier := await parts.model.loaded():
         return classifier
-    raise web.HTTPServiceUnavailable(text=f"the model is not loaded: {parts.model.problem}")
+    reason = parts.model.problem or "it is still loading"
+    raise web.HTTPServiceUnavailable(text=f"the model is not loaded: {reason}")
 
 
 class ModelQuery(Input):

@@ -13,10 +13,10 @@ export const analyst = {
   set name(name) { localStorage.setItem("emostream.name", name.trim()); },
 };
 
-/** The ids that Review has drawn. They are shared by this browser's tabs, and outlast a reload. */
+/** The `ids` that Review has drawn, and from which `scope`. They are shared by this browser's tabs, and outlast a reload. */
 export const batches = {
   get: (kind) => JSON.parse(localStorage.getItem(`emostream.batch.${kind}`)),
-  set: (kind, ids) => localStorage.setItem(`emostream.batch.${kind}`, JSON.stringify(ids)),
+  set: (kind, batch) => localStorage.setItem(`emostream.batch.${kind}`, JSON.stringify(batch)),
 };
 
 export const useCorrections = () => useEvent(changed, "change");
@@ -66,7 +66,7 @@ export function dismissError(post) {
 
 function change(post, changes) {
   const { labels = null, tags = {}, sampled = false } = stateOf(post).feedback ?? {};
-  const wasDrawn = batches.get("random")?.includes(post.id) ?? false;
+  const wasDrawn = batches.get("random")?.ids.includes(post.id) ?? false;
   save(post, { labels, tags, sampled: sampled || wasDrawn, by: analyst.name || null, ...changes });
 }
 

@@ -21,7 +21,7 @@ function Queue({ kind, scope, labels }) {
   useEvent(window, "storage");
   useCorrections();
   const [{ isDrawing, error }, setDrawing] = useState({});
-  const ids = batches.get(kind) ?? [];
+  const { ids = [], scope: drawnFrom } = batches.get(kind) ?? {};
   const polled = usePoll("lookup", 2000, { ids });
   const posts = polled.data ? refreshed(ids.map((id) => ({ id, key: id })), polled.data.posts).filter((post) => !post.isGone) : [];
   const done = posts.filter((post) => stateOf(post).feedback?.labels).length;
@@ -29,7 +29,8 @@ function Queue({ kind, scope, labels }) {
   async function draw() {
     setDrawing({ isDrawing: true });
     try {
-      batches.set(kind, (await api(`queue?${query({ ...scope, kind })}`)).posts.map((post) => post.id));
+      const { posts: drawn } = await api(`queue?${query({ ...scope, kind })}`);
+      batches.set(kind, { ids: drawn.map((post) => post.id), scope: query(scope) });
       setDrawing({});
     } catch (error) {
       setDrawing({ error });
@@ -38,7 +39,7 @@ function Queue({ kind, scope, labels }) {
   const hasLoaded = Boolean(polled.data);
   useEffect(() => {
     if (hasLoaded && !posts.length) draw();
-  }, [hasLoaded && !posts.length && query(scope) + "?"]);
+  }, [hasLoaded, posts.length === 0, query(scope)]);
   useEffect(() => {
     // Never out of a field, where the next key would then label a post.
     if (document.activeElement.matches("input, select, textarea") || document.querySelector("dialog")) return;
@@ -50,6 +51,8 @@ function Queue({ kind, scope, labels }) {
     <p class="muted">${QUEUES[kind].about}</p>
     ${posts.length > 0 && html`
       <p class="progress"><progress aria-label="Progress" value=${done} max=${posts.length}></progress> <b id="progress">${done} of ${posts.length} labelled</b></p>`}
+    ${posts.length > 0 && drawnFrom !== query(scope) && html`
+      <p class="notice">This batch is from another range or group. <button class="quiet" onClick=${draw}>Draw from this one</button></p>`}
     ${failure && html`<${Failure} what="Posts to review" error=${failure} />`}
     <${PostList} posts=${posts} labels=${labels} isReview />
     <p class="more">

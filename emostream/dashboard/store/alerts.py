@@ -20,8 +20,6 @@ from emostream.dashboard.store.segments import key_of
 from emostream.records import to_json
 
 State = Literal["new", "acknowledged", "dismissed"]
-NEWS_SECONDS = 3600
-"""An alert that is found in older records goes to the topic, but wakes nobody."""
 _SAME_INCIDENT_SECONDS = 2 * 3600
 _GROWTH_TO_ILLUSTRATE = 1.1
 _ALERT = TypeAdapter(Alert)
@@ -44,8 +42,11 @@ def parse_alert(data: bytes) -> Alert:
     return _ALERT.validate_python(fields)
 
 
-def record(db: Connection, notice: Notice, arrival: float, now: float, has_webhook: bool) -> None:
-    """Stores the change, and queues what must be told: an opening, and to the webhook its end."""
+def record(db: Connection, notice: Notice, arrival: float, now: float, is_news: bool) -> None:
+    """Stores the change, and queues an opening for the topic.
+
+    If it `is_news`, an opening is queued for the webhook too, and so is the end that follows it.
+    """
     alert = notice.alert
     row = db.execute(
         "SELECT alert, illustrated_at_count, went_to_webhook FROM alerts WHERE id = ?", [alert.id]
@@ -56,7 +57,6 @@ def record(db: Connection, notice: Notice, arrival: float, now: float, has_webho
         _update(db, replace(alert, terms=before.terms, examples=before.examples), arrival)
         return
     is_new = not row and not _replace_recalled(db, alert)
-    is_news = has_webhook and now - arrival < NEWS_SECONDS
     db.execute(
         "INSERT INTO alerts (id, time, folded_group, went_to_webhook) VALUES (?, ?, ?, ?) "
         "ON CONFLICT DO NOTHING",

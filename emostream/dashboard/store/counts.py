@@ -1,7 +1,7 @@
 """Posts over time: counted from those that are kept, and from the counts that the others left."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from emostream.dashboard.store.selection import UNREAD, Filter, Selection
 
 ALL = "all"
 """Beside the labels: every post."""
-_EVERY_GROUP = -1
+EVERY_GROUP = -1
 _ARCHIVE_STEP, _GROUP_ARCHIVE_STEP = 600_000, 3_600_000
 _STEPS = [1000 * s for s in (1, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200)]
 _MOST_STEPS = 120
@@ -31,8 +31,7 @@ class Series:
 
 def series(selection: Selection, start: int, end: int) -> Series:
     """`start` and `end` must cover the selected posts."""
-    db = selection.db
-    where = replace(selection.where, start=start, end=end)
+    db, where = selection.db, selection.where
     span = archived_span(db)
     has_archive = span is not None and span[0] < end and start < span[1]
     least = (_GROUP_ARCHIVE_STEP if where.group else _ARCHIVE_STEP) if has_archive else 1
@@ -85,7 +84,7 @@ def periods(db: Connection) -> list[tuple[int, int, int]]:
 def archived_span(db: Connection) -> tuple[int, int] | None:
     """From when to when there are posts of which only counts are left."""
     first, last = (
-        db.value(f"SELECT {edge}(time) FROM counts WHERE grp = ?", _EVERY_GROUP)
+        db.value(f"SELECT {edge}(time) FROM counts WHERE grp = ?", EVERY_GROUP)
         for edge in ("min", "max")
     )
     return None if first is None else (first, last + _ARCHIVE_STEP)
@@ -97,7 +96,7 @@ def archive(db: Connection, segment: Segment) -> None:
     labels, sets, membership = _label_sets(db)
     rows = []
     for owners, step in (
-        (np.full_like(groups, _EVERY_GROUP), _ARCHIVE_STEP),
+        (np.full_like(groups, EVERY_GROUP), _ARCHIVE_STEP),
         (groups, _GROUP_ARCHIVE_STEP),
     ):
         counted = (times != ERASED) & (owners != 0)
@@ -117,19 +116,11 @@ def archive(db: Connection, segment: Segment) -> None:
     )
 
 
-def prune_archive(db: Connection, arrived_before: float, most_rows: int) -> None:
-    """Past `most_rows`, the groups' oldest counts go, so that the overall history outlasts them."""
-    last = db.value("SELECT max(rowid) FROM counts") or 0
-    first_kept = db.value("SELECT rowid FROM counts WHERE arrival >= ? LIMIT 1", arrived_before)
-    db.execute("DELETE FROM counts WHERE rowid < ?", [first_kept or last + 1])
-    db.execute("DELETE FROM counts WHERE rowid < ? AND grp != ?", (last - most_rows, _EVERY_GROUP))
-
-
 def _archived(db: Connection, where: Filter, start: int, step: int) -> list[tuple[int, str, int]]:
     """Step, label and posts. Only groups and emotions are kept, so other filters find nothing."""
     if where != Filter(where.start, where.end, group=where.group, emotion=where.emotion):
         return []
-    groups = names.matching_ids(db, "group", where.group) if where.group else [_EVERY_GROUP]
+    groups = names.matching_ids(db, "group", where.group) if where.group else [EVERY_GROUP]
     return db.execute(
         f"SELECT (time - ?) / ? AS step, label, sum(posts) FROM counts WHERE grp {IN_LIST} "
         "AND time >= ? AND time < ? AND ? IN ('', label) GROUP BY step, label",

@@ -52,8 +52,10 @@ class StoredPost(NamedTuple):
 
 
 class PostWriter:
-    def __init__(self, db: Connection) -> None:
-        self._db, self._names = db, Names(db)
+    """The posts of a segment arrive within `segment_seconds` of its first."""
+
+    def __init__(self, db: Connection, segment_seconds: float) -> None:
+        self._db, self._names, self._segment_seconds = db, Names(db), segment_seconds
         self._open: Segment | None = None
         self._open_bytes = 0
         for segment in segments(db):
@@ -66,18 +68,18 @@ class PostWriter:
                 for post in load(db, seqs):
                     self._index_words(post.seq % CAPACITY, text_of(post.prediction))
 
-    @property
-    def open_segment(self) -> Segment | None:
-        return self._open
-
     def append(self, posts: Sequence[NewPost]) -> None:
         while posts:
             segment = self._open or self._start(Segment.create(self._db, posts[0].arrival))
-            room = _MOST_POSTS - segment.size
-            self._append(segment, posts[:room])
+            latest = segment.first_arrival + self._segment_seconds
+            timely = next(
+                (at for at, post in enumerate(posts) if post.arrival > latest), len(posts)
+            )
+            if room := min(timely, _MOST_POSTS - segment.size):
+                self._append(segment, posts[:room])
             posts = posts[room:]
             is_heavy = self._open_bytes > _MOST_TEXT_BYTES or len(self._words) > _MOST_WORDS
-            if segment.size == _MOST_POSTS or is_heavy:
+            if posts or is_heavy:
                 self.seal()
 
     def seal(self) -> None:
@@ -158,8 +160,13 @@ class PostWriter:
         self._db.indexes.keys[segment.number] = np.sort(keys[keys != 0].astype(np.uint32))
 
 
-def find(db: Connection, keys: Iterable[int], by_alias: bool = False) -> list[StoredPost]:
-    """The posts whose ids have these keys, in their order of arrival."""
+def find(
+    db: Connection, keys: Iterable[int], by_alias: bool = False, most: int | None = 20_000
+) -> list[StoredPost]:
+    """The posts whose ids have these keys, in their order of arrival.
+
+    Only the last `most`, in case a feed gives all its posts one id.
+    """
     wanted = KeySet(keys)
     if not len(wanted.keys):
         return []
@@ -178,7 +185,7 @@ def find(db: Connection, keys: Iterable[int], by_alias: bool = False) -> list[St
     for column in columns:
         query = f"SELECT seq FROM pinned_posts WHERE {column} {IN_LIST}"
         seqs += db.values(query, as_json(wanted.keys))
-    return load(db, sorted(set(seqs)))
+    return load(db, sorted(set(seqs))[-(most or 0) :])
 
 
 def load(db: Connection, seqs: Iterable[int]) -> list[StoredPost]:

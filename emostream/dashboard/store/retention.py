@@ -9,16 +9,17 @@ from emostream.settings import Settings
 _DAY_SECONDS = 86_400
 _SEGMENTS_A_PERIOD = 50
 """A segment goes whole, so it may span only this fraction of the time that posts are kept."""
-_COUNT_ROW_BYTES = 60
-_COUNTS_SHARE = 0.1
+_ROWS_A_GB = 1_500_000
+"""Of counts, and of deletions. So each takes at most about a tenth of the disk."""
+
+
+def segment_seconds(settings: Settings) -> float:
+    return settings.keep_posts_days * _DAY_SECONDS / _SEGMENTS_A_PERIOD
 
 
 def drop_oldest_posts(db: Connection, writer: PostWriter, settings: Settings, now: float) -> bool:
     """Drops one segment, if it is too old or the file too large. Returns whether it did."""
     keep = settings.keep_posts_days * _DAY_SECONDS
-    current = writer.open_segment
-    if current and current.last_arrival - current.first_arrival > keep / _SEGMENTS_A_PERIOD:
-        writer.seal()
     oldest = next(iter(segments(db)), None)
     is_full = used_bytes(db) > settings.state_max_gb * 1e9
     if oldest is None or not (is_full or oldest.last_arrival < now - keep):
@@ -33,10 +34,14 @@ def drop_oldest_posts(db: Connection, writer: PostWriter, settings: Settings, no
 
 def prune_the_rest(db: Connection, settings: Settings, now: float) -> None:
     before = now - max(settings.keep_counts_days, settings.keep_posts_days) * _DAY_SECONDS
-    most_rows = int(settings.state_max_gb * 1e9 * _COUNTS_SHARE / _COUNT_ROW_BYTES)
-    counts.prune_archive(db, before, most_rows)
+    most_rows = int(settings.state_max_gb * _ROWS_A_GB)
+    # Only the groups' counts give way early, so that the overall history outlasts them.
+    for table, may_go in (("counts", f"grp != {counts.EVERY_GROUP}"), ("deletions", "1")):
+        last = db.value(f"SELECT max(rowid) FROM {table}") or 0
+        first_kept = db.value(f"SELECT rowid FROM {table} WHERE arrival >= ? LIMIT 1", before)
+        db.execute(f"DELETE FROM {table} WHERE rowid < ?", [first_kept or last + 1])
+        db.execute(f"DELETE FROM {table} WHERE rowid < ? AND {may_go}", [last - most_rows])
     alerts.prune(db, before)
-    db.execute("DELETE FROM deletions WHERE arrival < ?", [before])
     db.execute("DELETE FROM served WHERE time < ?", [now - settings.keep_posts_days * _DAY_SECONDS])
     db.execute("DELETE FROM sessions WHERE expires < ?", [now])
 

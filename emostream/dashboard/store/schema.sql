@@ -30,8 +30,7 @@ CREATE TABLE counts (
     grp INTEGER, time INTEGER, label TEXT, posts INTEGER, arrival REAL, UNIQUE (grp, time, label)
 );
 
-CREATE TABLE deletions (key INTEGER PRIMARY KEY, arrival REAL);
-CREATE INDEX deletions_by_arrival ON deletions (arrival);
+CREATE TABLE deletions (key INTEGER UNIQUE, arrival REAL);
 CREATE TABLE corrections (
     key INTEGER PRIMARY KEY, id TEXT, alias INTEGER, fingerprint INTEGER, revision TEXT,
     time REAL, author TEXT, labels TEXT, tags TEXT, sampled INTEGER, is_withdrawn INTEGER
