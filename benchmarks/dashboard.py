@@ -1,6 +1,6 @@
 """The dashboard with many posts kept: its views under traffic, a restart, and how fast it follows.
 
-The default size takes about two minutes. `--posts 5000000` needs 5 GB of disk and a few more.
+The default size needs 5 GB of disk. `--posts` makes it smaller.
 """
 
 import random
@@ -9,6 +9,7 @@ import threading
 import time
 from itertools import count, islice
 
+import numpy as np
 import orjson
 
 from benchmarks.common import (
@@ -25,13 +26,14 @@ from emostream import Classifier
 from emostream.alerts import read_observation
 from emostream.dashboard.store.database import Database
 from emostream.dashboard.store.posts import NewPost, PostWriter
-from emostream.dashboard.store.segments import key_of
+from emostream.dashboard.store.segments import CAPACITY, COLUMNS, Segment, key_of, segments
 from emostream.records import to_json
 from tests.dashboard.support import Client
 from tests.support.servers import wait_until
 
 WEEK = 6.9 * 86_400
 GROUPS = 10_000
+SEGMENT_POSTS = 31_250
 ARRIVING_A_SECOND = 2000
 VIEWS = {
     "The state of the feed": ("status", {}),
@@ -76,22 +78,46 @@ def predictions(samples, prefix):
 
 
 def fill(folder, samples, posts):
-    """Straight into the store, without Kafka or the alert rules."""
-    database, start = Database(folder), time.time() - WEEK
-    writer, source = PostWriter(database.writer, WEEK / 50), enumerate(predictions(samples, "kept"))
-    for first in range(0, posts, 20_000):
-        batch = []
-        for number, post in islice(source, min(20_000, posts - first)):
-            post["time"] = at = start + WEEK * number / posts
-            key, sets = (
-                key_of(post["id"]),
-                (tuple(post[name]) for name in ("labels", "fine", "tags")),
+    """One segment is written as usual, and copied to later times under new ids and fingerprints."""
+    database, rng = Database(folder), np.random.default_rng(0)
+    db, copies = database.writer, -(-posts // SEGMENT_POSTS)
+    start, shift = time.time() - WEEK, round(1000 * WEEK / copies)
+    db.execute("PRAGMA journal_mode = OFF")
+    batch = []
+    for number, post in enumerate(islice(predictions(samples, "kept"), SEGMENT_POSTS)):
+        post["time"] = at = start + shift / 1000 * number / SEGMENT_POSTS
+        keys = (key_of(post["id"]), 0, read_observation(post, at).fingerprint)
+        sets = (tuple(post[name]) for name in ("labels", "fine", "tags"))
+        columns = (round(at * 1000), *keys, post["group"], post["lang"] or "", *sets, False)
+        batch.append(NewPost(*columns, at, post["text"], orjson.dumps(post)))
+    with db.transaction():
+        writer = PostWriter(db, WEEK)
+        writer.append(batch)
+        writer.seal()
+    [first], postings_end = segments(db), db.value("SELECT max(id) + 1 FROM postings")
+    is_repost = np.arange(first.size) % 10 == 0
+    for copy in range(1, copies):
+        with db.transaction():
+            segment = Segment.create(db, start + copy * shift / 1000)
+            columns = {name: first.read(db, name) for name in COLUMNS}
+            keys = rng.integers(2**63, size=first.size)
+            fingerprints = np.where(is_repost, columns["fingerprint"], keys)
+            times = columns["time"] + copy * shift
+            for name, values in (
+                columns | {"time": times, "key": keys, "fingerprint": fingerprints}
+            ).items():
+                segment.write(db, name, 0, values)
+            segment.size = first.size
+            segment.save(db)
+            segment.seal(db)
+            db.execute(
+                "INSERT INTO posts SELECT seq + ?, time + ?, fingerprint, record FROM posts WHERE seq < ?",
+                (copy * CAPACITY, copy * shift, first.first_seq + CAPACITY),
             )
-            fingerprint = key if number % 10 else read_observation(post, at).fingerprint or key
-            columns = (round(at * 1000), key, 0, fingerprint, post["group"], post["lang"] or "")
-            batch.append(NewPost(*columns, *sets, False, at, post["text"], orjson.dumps(post)))
-        with database.writer.transaction():
-            writer.append(batch)
+            db.execute(
+                "INSERT INTO postings SELECT id + ?, words, ends, positions FROM postings WHERE id < ?",
+                (copy * postings_end // 2, postings_end),
+            )
     database.close()
     return database.path.stat().st_size
 
@@ -168,5 +194,5 @@ def main(data, posts, backlog):
 
 
 if __name__ == "__main__":
-    options = arguments(__doc__, posts=1_000_000, backlog=300_000)
+    options = arguments(__doc__, posts=5_000_000, backlog=300_000)
     main(options.data, options.posts, options.backlog)

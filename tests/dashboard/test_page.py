@@ -128,7 +128,9 @@ def sign_in(request, browser, town):
     def sign_in(name):
         analysts.append(analyst := Analyst(browser, request.param, town.address))
         analyst.context.request.post(f"{town.address}/login", data=TOKEN)
-        analyst.context.add_init_script(f"localStorage['emostream.name'] = {json.dumps(name)}")
+        analyst.context.add_init_script(
+            f"if (location.host) localStorage['emostream.name'] = {json.dumps(name)}"
+        )
         return analyst
 
     analysts = []
@@ -196,9 +198,9 @@ def test_a_newcomer_works_through_a_replayed_incident_after_a_restart(site, brow
         assert "## Telling posts" in download.value.path().read_text()
         report.emulate_media(media="print")
         expect(report.get_by_role("button", name="Print")).to_be_hidden()
-        site.send("emotions", [prediction(screen, "a live post", time.time())])
-        client.wait_for(1, q="live", end=time.time()) if screen == "desktop" else None
         analyst.close()
+        site.send("emotions", [prediction(screen, screen, time.time())])
+        client.wait_for(1, q=screen)
     analyst = Analyst(browser, "desktop", client.address)
     page = analyst.open()
     expect(page.locator("#status")).to_have_text("Live")
@@ -440,10 +442,10 @@ def test_the_page_says_when_a_range_is_past_what_is_kept_and_when_the_clock_is_o
     site.create_topics(1)
     week_ago = time.time() - 8 * 86_400
     site.send("emotions", traffic(week_ago, 100, 1), timestamp=round(week_ago + 100) * 1000)
-    client = Client(site.start("dashboard"))
-    wait_until(lambda: client.get("series")["archived"] == 100)
     for second in range(round(time.time()) - 6, round(time.time())):
         site.send("emotions", traffic(second + 7200, 1, 5), timestamp=second * 1000)
+    client = Client(site.start("dashboard"))
+    wait_until(lambda: client.get("series")["archived"] == 100)
     for screen in SCREENS:
         analyst = Analyst(browser, screen, client.address)
         page = analyst.open(seconds="all")

@@ -28,7 +28,8 @@ export function when(time, { seconds = false, withZone = false, day = true } = {
 export function span(start, end, options = {}) {
   const isOneDay = toDate(start).toDateString() === toDate(end).toDateString();
   const seconds = toSeconds(end) - toSeconds(start) < 300;
-  return `${when(start, { seconds })} to ${when(end, { seconds, day: !isOneDay, ...options })}`;
+  const today = !isOneDay && toDate(end).toDateString() === new Date().toDateString() ? "today, " : "";
+  return `${when(start, { seconds })} to ${today}${when(end, { seconds, day: !isOneDay, ...options })}`;
 }
 
 export function duration(seconds) {
