@@ -1,12 +1,11 @@
 """One record, from a topic, a request or a file, to a post, a deletion or nothing."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any
 
 from emostream.errors import UnreadableError
-from emostream.labels import known_labels
-from emostream.records import Deletion, Feedback, Post
+from emostream.records import Deletion, Post
 from emostream.settings import Settings
 from emostream.sources.decoding import Document, decode, needs_schema
 from emostream.sources.fields import FieldMap, Values, select, usual_values
@@ -23,7 +22,6 @@ __all__ = [
     "Values",
     "label_names",
     "name_in",
-    "to_feedback",
     "to_post",
 ]
 
@@ -116,8 +114,3 @@ class RecordReader:
         if isinstance(id, dict):
             id = next(iter(id.values())) if len(id) == 1 else usual_values(id).get("id")
         return deletion(id)
-
-
-def to_feedback(values: Values, stand_in_id: str, valid: Sequence[str]) -> Feedback:
-    post = to_post(values)
-    return Feedback(post.id or stand_in_id, post.text, known_labels(label_names(values), valid))
