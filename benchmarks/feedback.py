@@ -90,7 +90,7 @@ def reach(data, model):
     ]
     before = {name: said(clear(model), posts) for name, posts in ordinary.items()}
     rises = (f"Rise on 2,000 ordinary {name}, points" for name in ("Reddit posts", "tweets"))
-    table("Feedback", *rises, "Unseen flood tweets with the label, %", "Moved")
+    table("Feedback", *rises, "Unseen flood tweets with the label, %", "Moved, %")
     for name, taught, label in (
         ("None", [], "fear"),
         *((f"{count} flood tweets as fear", flood[:count], "fear") for count in (1, 20, 100)),
@@ -106,8 +106,9 @@ def reach(data, model):
         shares = [
             said(model, x)[:, at].mean() - before[n][:, at].mean() for n, x in ordinary.items()
         ]
+        moved = percent(model.feedback_report().moved)
         following = percent(said(model, flood[100:600])[:, at].mean())
-        row(name, *map(points, shares), following, percent(model.feedback_report().moved))
+        row(name, *map(points, shares), following, moved)
 
 
 def another_domain(data, model):

@@ -150,8 +150,9 @@ class Classifier:
             raise EmostreamError("learn needs one item of labels, ids, groups and tags per text")
         entries = []
         for row in zip(*columns.values(), strict=True):
-            values = dict(zip(columns, map(_plain, row), strict=True)) | {"sampled": sampled}
-            entries.append(Entry.of(to_feedback(values, values["text"], self.labels)))
+            values = dict(zip(columns, map(_plain, row), strict=True))
+            record = to_feedback(values | {"sampled": sampled}, values["text"], self.labels)
+            entries.append(Entry.of(record))
         with self._learning:
             feedback = FeedbackSet(chain(self.feedback, entries))
             if feedback.ignored_tags:
@@ -251,7 +252,7 @@ class Classifier:
                 results[row] = result
             if revision:
                 self._were_changed.extend([own is not None for own in columns.uncalibrated])
-        filled = (result or ([], {}, {}, {}, {}, None, False, None) for result in results)
+        filled: Iterable[Any] = (r or ([], {}, {}, {}, {}, None, False, None) for r in results)
         return [
             Prediction(
                 id=post.id,

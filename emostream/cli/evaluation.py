@@ -29,7 +29,7 @@ def evaluate(
 ) -> None:
     """Score a model on a labelled file."""
     from emostream.classifier import Classifier
-    from emostream.sources.feedback import to_feedback
+    from emostream.tools.sending import read_feedback_file
     from emostream.trainer.data import read_labelled
     from emostream.trainer.evaluation import evaluate_feedback, evaluate_model
     from emostream.trainer.printing import print_evaluation
@@ -39,12 +39,14 @@ def evaluate(
             from emostream.trainer.plots import save_confusion
     settings = settings_from(context)
     classifier = Classifier.from_settings(settings)
-    other = against and Classifier.from_settings(settings.model_copy(update={"model": against}))
+    other = None
+    if against:
+        other = Classifier.from_settings(settings.model_copy(update={"model": against}))
     labels = classifier.labels
     with reading_files(settings) as files:
         posts = read_labelled(files, file, labels)
         if feedback:
-            records = list(files.read(feedback, lambda row, _: to_feedback(row, None, labels)))
+            records = read_feedback_file(files, feedback, labels)
             if not records:
                 raise EmostreamError(f"{feedback} holds no labelled posts")
             report = evaluate_feedback(classifier, posts, records, other)

@@ -14,7 +14,7 @@ from emostream.feedback.space import exact_product
 
 CENTRES = 512
 """The labelled posts that every post is compared with. They bound the cost of serving."""
-ANCHOR_WEIGHT = 3.0
+ANCHOR_WEIGHT = 3.5
 RIDGE = 2.0
 DEAD_ZONE = 0.1
 """A correction smaller than this is none, so that unlike posts keep their exact scores."""

@@ -108,7 +108,7 @@ class Reporter:
                 rows = is_new[-len(own) :] & (posts.sampled == sampled)
                 found.append([posts.truth[rows], own[rows], adapted[rows]])
         return {
-            name: compare(*np.concatenate(parts[sampled], axis=1), names=self._labels)
+            name: compare(self._labels, *np.concatenate(parts[sampled], axis=1))
             for name, sampled in (("sampled", True), ("picked", False))
         }
 

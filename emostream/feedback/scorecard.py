@@ -60,7 +60,7 @@ def predict_in_order(learner: Learner, evidence: Evidence) -> tuple[BoolArray, B
     return own[first:], adapted[first:]
 
 
-def compare(truth: BoolArray, own: BoolArray, adapted: BoolArray, names: Sequence[str]) -> Scores:
+def compare(names: Sequence[str], truth: BoolArray, own: BoolArray, adapted: BoolArray) -> Scores:
     by_label = {
         name: LabelScores(
             int(wanted.sum()),
