@@ -77,9 +77,9 @@ def predictions(samples, prefix):
         }
 
 
-def fill(folder, samples, posts):
+def fill(folder, topic, samples, posts):
     """One segment is written as usual, and copied to later times under new ids and fingerprints."""
-    database, rng = Database(folder), np.random.default_rng(0)
+    database, rng = Database(folder, topic), np.random.default_rng(0)
     db, copies = database.writer, -(-posts // SEGMENT_POSTS)
     start, shift = time.time() - WEEK, round(1000 * WEEK / copies)
     db.execute("PRAGMA journal_mode = OFF")
@@ -111,11 +111,13 @@ def fill(folder, samples, posts):
             segment.save(db)
             segment.seal(db)
             db.execute(
-                "INSERT INTO posts SELECT seq + ?, time + ?, fingerprint, record FROM posts WHERE seq < ?",
+                "INSERT INTO posts SELECT seq + ?, time + ?, fingerprint, record "
+                "FROM posts WHERE seq < ?",
                 (copy * CAPACITY, copy * shift, first.first_seq + CAPACITY),
             )
             db.execute(
-                "INSERT INTO postings SELECT id + ?, words, ends, positions FROM postings WHERE id < ?",
+                "INSERT INTO postings SELECT id + ?, words, ends, positions "
+                "FROM postings WHERE id < ?",
                 (copy * postings_end // 2, postings_end),
             )
     database.close()
@@ -172,7 +174,7 @@ def main(data, posts, backlog):
     samples = sample_predictions(data)
     source = predictions(samples, "live")
     with servers() as (kafka, _), new_site(kafka, partitions=8) as site:
-        size = fill(site.settings["state_dir"], samples, posts)
+        size = fill(site.settings["state_dir"], site.topics["emotions"], samples, posts)
         client, _ = start(site)
         views(site, client, source)
         peak = peak_megabytes(client.service)

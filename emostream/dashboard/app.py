@@ -40,7 +40,7 @@ ROUTES = [
 async def run_dashboard(settings: Settings, on_ready: Callable[[str], None] | None = None) -> None:
     """Runs until it is cancelled. `on_ready` gets the page's address, once that is served."""
     access = Access(settings, "dashboard_token")
-    with closing(Database(settings.state_dir)) as database:
+    with closing(Database(settings.state_dir, settings.emotions_topic)) as database:
         topics = (settings.emotions_topic, settings.alerts_topic)
         await ensure_topics(settings, *topics, settings.feedback_topic, settings.reports_topic)
         await recall_alerts(settings, database)

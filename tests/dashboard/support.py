@@ -56,7 +56,7 @@ class Store:
         self.open()
 
     def open(self):
-        self.database = Database(self.folder)
+        self.database = Database(self.folder, "emotions")
         self.db = self.database.writer
         self.recorder = Recorder(self.db, self.settings, START)
 

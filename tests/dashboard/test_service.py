@@ -220,6 +220,21 @@ def test_a_deleted_post_leaves_every_answer_every_file_and_the_feedback_topic(ru
     feedback.until(lambda _: tombstone in [(r.key(), r.value()) for r in feedback.records])
 
 
+def test_while_kafka_is_away_a_correction_is_refused_and_stays_unsent(running, kafka):
+    site, client = running
+    kafka.process.send_signal(signal.SIGSTOP)
+    try:
+        answer = client.request("/api/feedback", {"id": "unsent", "text": "a", "labels": ["joy"]})
+        assert answer == (503, "Kafka does not answer")
+        assert client.request("/healthz")[0] == 200 and client.total()
+    finally:
+        kafka.process.send_signal(signal.SIGCONT)
+    site.send("emotions", [prediction("after", "afterwards", START + 6)])
+    client.wait_for(1, q="afterwards").post("feedback", id="after", text="a", labels=["joy"])
+    ids = [record["id"] for record in site.subscribe("feedback").everything() if record]
+    assert "after" in ids and "unsent" not in ids
+
+
 def test_other_sites_can_neither_read_nor_write(client):
     feedback = {"id": "refused", "text": "a", "labels": ["joy"]}
     assert client.request("/api/posts", Host="other.example")[0] == 403

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from emostream.dashboard.store import alerts, corrections, counts, outbox, posts, selection
-from emostream.dashboard.store.database import FILE_NAME, Database
+from emostream.dashboard.store.database import Database
 from emostream.dashboard.store.segments import CAPACITY, key_of
 from emostream.errors import EmostreamError, UnreadableError
 from tests.dashboard.support import (
@@ -367,7 +367,7 @@ def test_the_oldest_posts_give_way_to_the_bound_on_disk(tmp_path):
         store.seal()
         store.tidy(START + turn)
     assert store.ids()[0] == "11-99" and "0-0" not in store.ids()
-    assert (tmp_path / FILE_NAME).stat().st_size < 12e6
+    assert store.database.path.stat().st_size < 12e6
     store.database.close()
 
 
@@ -376,11 +376,11 @@ def test_the_state_is_private_used_by_one_and_refused_if_newer_or_damaged(store,
     modes = {stat.S_IMODE(path.stat().st_mode) for path in [store.folder, *store.folder.iterdir()]}
     assert modes == {0o700, 0o600}
     with pytest.raises(EmostreamError, match="another dashboard"):
-        Database(store.folder)
-    sqlite3.connect(tmp_path / FILE_NAME).execute("PRAGMA user_version = 2").connection.close()
+        Database(store.folder, "emotions")
+    Database(store.folder, "other emotions").close()
+    sqlite3.connect(tmp_path / "newer.sqlite").execute("PRAGMA user_version = 2").connection.close()
     with pytest.raises(EmostreamError, match="format 2"):
-        Database(tmp_path)
-    (tmp_path / "other").mkdir()
-    (tmp_path / "other" / FILE_NAME).write_bytes(b"junk" * 1000)
+        Database(tmp_path, "newer")
+    (tmp_path / "damaged.sqlite").write_bytes(b"junk" * 1000)
     with pytest.raises(EmostreamError, match="rebuilt from the topics"):
-        Database(tmp_path / "other")
+        Database(tmp_path, "damaged")

@@ -103,7 +103,7 @@ def openapi(routes: Sequence[Route]) -> dict[str, Any]:
     ]
     found, shared = TypeAdapter.json_schemas(wanted, ref_template="#/components/schemas/{model}")
     schemas = {key: schema for (key, _), schema in found.items()}
-    paths = {
+    paths: dict[str, Any] = {
         route.path: {route.method: _operation(route, schemas, shared["$defs"])} for route in routes
     }
     token = {"required": True, "content": {"text/plain": {"schema": {"type": "string"}}}}

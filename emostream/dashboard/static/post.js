@@ -51,7 +51,13 @@ export function Choices({ post, labels, isOpen }) {
 
 export function Saving({ post }) {
   const { feedback, isSending, error, isMine, wasOverwritten, replaced } = stateOf(post);
-  const action = (name, run) => html` <button class="quiet" onClick=${() => run(post)}>${name}</button>`;
+  function action(name, run) {
+    const press = (event) => {
+      event.target.closest(".post, dialog").focus({ preventScroll: true }); // The button is about to go.
+      run(post);
+    };
+    return html` <button class="quiet" onClick=${press}>${name}</button>`;
+  }
   const said = ({ by, labels }) => `${by ?? "someone"}’s ${labels?.join(" and ") ?? "tags"}`;
   let content;
   if (isSending) content = "Saving…";

@@ -53,7 +53,7 @@ export function Dialog({ id, title, onClose, children }) {
     onClose();
   };
   return html`
-    <dialog id=${id} ref=${dialog} aria-labelledby="${id}-title" onCancel=${cancel}
+    <dialog id=${id} tabindex="-1" ref=${dialog} aria-labelledby="${id}-title" onCancel=${cancel}
       onMouseDown=${(event) => event.target === dialog.current && onClose()}>
       <div class="dialog-head">
         <h2 id="${id}-title">${title}</h2>

@@ -19,7 +19,6 @@ from numpy.typing import NDArray
 from emostream.errors import EmostreamError
 
 FORMAT = 1
-FILE_NAME = "dashboard.sqlite"
 PAGE_BYTES = 16_384
 IN_LIST = "IN (SELECT value FROM json_each(?))"
 """For a parameter made by `as_json`, which has no limit on its length."""
@@ -68,12 +67,15 @@ class Connection(sqlite3.Connection):
 
 
 class Database:
-    """Raises `EmostreamError` if the folder is in use, damaged, unwritable or of a newer format."""
+    """The state that follows one emotions topic. Each topic has a file of its own in `folder`.
 
-    def __init__(self, folder: Path) -> None:
-        self.path = folder / FILE_NAME
+    Raises `EmostreamError` if that is in use, damaged, unwritable or of a newer format.
+    """
+
+    def __init__(self, folder: Path, topic: str) -> None:
+        self.path = folder / f"{topic[:240]}.sqlite"
         self._indexes = Indexes()
-        self._lock = FileLock(folder / "dashboard.lock", mode=0o600, thread_local=False)
+        self._lock = FileLock(self.path.with_suffix(".lock"), mode=0o600, thread_local=False)
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._lock.acquire(blocking=False)
@@ -82,7 +84,7 @@ class Database:
             self._create()
         except Timeout:
             raise EmostreamError(
-                f"another dashboard is using {folder}; give each its own EMOSTREAM_STATE_DIR"
+                f"another dashboard is using {self.path}; give each its own EMOSTREAM_STATE_DIR"
             ) from None
         except OSError as error:
             raise EmostreamError(
