@@ -11,6 +11,8 @@ from emostream.alerts.state import Savable
 LEAST_SECONDS = 60.0
 MISSED_POSTS = 30
 MISSED_POLLS = 2.5
+DAILY_IDLE_FACTOR = 5
+"""The few gaps of a quiet night vary far more than those between polls."""
 UNKNOWN_RHYTHM_SECONDS = 900.0
 """For a feed that has come in a single burst so far, and may be polled."""
 _KNOWN_RHYTHM_TICKS = 3
@@ -108,9 +110,8 @@ class Silence(Savable):
             if not pause.was_alerted or sum(1.5 * p.seconds > pause.seconds for p in recent) > 1
         ]
         least = UNKNOWN_RHYTHM_SECONDS if self.arrival_ticks < _KNOWN_RHYTHM_TICKS else 0.0
-        return max(
-            least, self.pace.longest_idle, MISSED_POLLS * max([self.pace.daily_idle, *usual])
-        )
+        idle = max(self.pace.longest_idle, DAILY_IDLE_FACTOR * self.pace.daily_idle)
+        return max(least, idle, MISSED_POLLS * max(usual, default=0.0))
 
     def check(self, now: float, is_lag_steady: bool) -> Notice | None:
         """Opens an alert if nothing has arrived for too long. A replay's end is no silence."""

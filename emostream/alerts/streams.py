@@ -1,5 +1,6 @@
 """A stream is all the posts, or those of one group. Each has its own baselines."""
 
+import math
 from zlib import crc32
 
 from msgspec import field
@@ -22,6 +23,8 @@ OTHER_AUTHORS = 20
 OVERALL_WARM_UP_SECONDS = 1800
 GROUP_WARM_UP_SECONDS = DAY
 """Groups wake at different hours, so a group's volume is not judged until its day is known."""
+VOLUME_WEIGHT = 0.5
+"""How much evidence of a rise in volume counts toward a surge, as a crisis brings both."""
 _MOST_MODELS = 3
 
 Turns = Recent[tuple[int, float]]
@@ -86,6 +89,8 @@ class Stream(Savable):
             surging[VOLUME] = excess
         rises = RISES_IN_A_RUSH if volume.has_surged else RISES
         budget = posts_per_false_alert(volume.usual_rate, streams)
+        if volume.cycle.is_known:
+            budget /= math.exp(VOLUME_WEIGHT * volume.evidence)
         for model, tally in self.tallies.items():
             baseline = self._baseline_for(model, now, feedback_changes)
             odds_ratios: dict[str, float] = {}

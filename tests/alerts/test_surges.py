@@ -85,6 +85,16 @@ def test_fear_and_surprise_together_tell_a_crisis_that_neither_shows_alone():
     assert together in (["fear"], ["surprise"])
 
 
+def test_a_rush_of_posts_makes_a_surge_surer():
+    calm = traffic(0, 26 * HOUR, 40, {"neutral": 1})
+    for post in calm[:-25:20]:
+        post["labels"] = ["fear"]
+    rush = traffic(25.9 * HOUR, 26 * HOUR, 120, {"neutral": 1})
+    fearful = traffic(26 * HOUR, 27 * HOUR, 120, {"fear": 1})[:5]
+    assert told(calm, fearful) == []
+    assert told(calm, rush, fearful) == ["fear"]
+
+
 def test_an_alert_stays_current_and_ends():
     incident = traffic(10 * HOUR, 12 * HOUR, 400, FRIGHTENED)
     parts = traffic(0, 10 * HOUR, 400), incident, traffic(12 * HOUR, 15 * HOUR, 400)
