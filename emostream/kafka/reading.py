@@ -114,16 +114,6 @@ class TopicReader:
         await self.partitions()
         return [p for p, end in ends.items() if await self._consumer.position(p) < end]
 
-    async def in_time_order(self) -> AsyncIterator[list[Record]]:
-        """As `to_the_end`, but always from the partition that is furthest behind in time."""
-        ends = await self.ends()
-        reached = dict.fromkeys(ends, 0)
-        while unread := await self.unread(ends):
-            behind = min(unread, key=reached.__getitem__)
-            if records := (await self.poll(0.5, behind)).get(behind):
-                reached[behind] = records[-1].timestamp
-                yield records
-
     async def to_the_end(self) -> AsyncIterator[list[Record]]:
         """From where it stands to where the topic ends now."""
         ends = await self.ends()
