@@ -32,6 +32,7 @@ class Observation(Savable):
     own_labels: tuple[str, ...] | None
     """The model's own labels, where feedback made `labels` differ from them."""
     model: str
+    reading: str
     revision: str | None
     """Which feedback was in force."""
 
@@ -70,6 +71,7 @@ def read_observation(prediction: Any, arrived: float) -> Observation:
         labels,
         own_labels,
         _name(field("model")),
+        _name(field("reading")),
         _name(field("revision")) or None,
     )
 

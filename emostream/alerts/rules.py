@@ -130,7 +130,7 @@ class AlertRules:
             silence_after=silence.limit,
             is_silent=silence.fired is not None,
             is_ready=bool(overall and overall.baseline and overall.baseline.is_ready),
-            model=next(reversed(overall.baselines), None) if overall else None,
+            model=next(reversed(overall.baselines))[0] if overall and overall.baselines else None,
         )
 
     def usual_shares(self, group: str | None = None) -> dict[str, float]:

@@ -27,6 +27,8 @@ VOLUME_WEIGHT = 0.5
 """How much evidence of a rise in volume counts toward a surge, as a crisis brings both."""
 _MOST_MODELS = 3
 
+Labeller = tuple[str, str]
+"""A model's version and its reading. A change of either changes the labels."""
 Turns = Recent[tuple[int, float]]
 """By a hash of an author, a stream and a label: which turn they last took, and when."""
 
@@ -34,12 +36,12 @@ Turns = Recent[tuple[int, float]]
 class Stream(Savable):
     group: str
     volume: VolumeTest = field(default_factory=VolumeTest)
-    baselines: dict[str, Baseline] = field(default_factory=dict)
-    """By model. The last is the one used last."""
+    baselines: dict[Labeller, Baseline] = field(default_factory=dict)
+    """The last is the one used last."""
     turns: dict[str, int] = field(default_factory=dict)
     """By label, how many posts with an author have been counted."""
-    tallies: dict[str, Tally] = field(default_factory=dict)
-    """By model, for the tick under way."""
+    tallies: dict[Labeller, Tally] = field(default_factory=dict)
+    """For the tick under way."""
     timely_posts: int = 0
     sample: Sample = field(default_factory=list)
 
@@ -48,7 +50,8 @@ class Stream(Savable):
         return next(reversed(self.baselines.values()), None)
 
     def add(self, post: Observation, is_timely: bool) -> None:
-        tally = self.tallies.get(post.model) or self.tallies.setdefault(post.model, Tally())
+        labeller = post.model, post.reading
+        tally = self.tallies.get(labeller) or self.tallies.setdefault(labeller, Tally())
         tally.add(post)
         if is_timely:
             self.timely_posts += 1
@@ -91,10 +94,11 @@ class Stream(Savable):
         budget = posts_per_false_alert(volume.usual_rate, streams)
         if volume.cycle.is_known:
             budget /= math.exp(VOLUME_WEIGHT * volume.evidence)
-        for model, tally in self.tallies.items():
-            baseline = self._baseline_for(model, now, feedback_changes)
+        for (model, reading), tally in self.tallies.items():
+            baseline = self._baseline_for((model, reading), now, feedback_changes)
             odds_ratios: dict[str, float] = {}
-            if carried := baseline.carried_own:
+            # Models are compared under one reading, which says nothing of a change to another.
+            if (carried := baseline.carried_own) and (carried.model, reading) in self.baselines:
                 found = (c for c in comparisons if (c.old, c.new) == (carried.model, model))
                 odds_ratios = next((comparison.odds_ratios for comparison in found), {})
             tick = Tick(now, tally.posts, rises, budget)
@@ -104,15 +108,16 @@ class Stream(Savable):
     def start_tick(self) -> None:
         self.tallies, self.timely_posts, self.sample = {}, 0, []
 
-    def _baseline_for(self, model: str, now: float, feedback_changes: int) -> Baseline:
+    def _baseline_for(self, labeller: Labeller, now: float, feedback_changes: int) -> Baseline:
         baselines = self.baselines
-        if model in baselines:
-            baseline = baselines.pop(model)
+        if labeller in baselines:
+            baseline = baselines.pop(labeller)
         elif previous := next(reversed(baselines.items()), None):
-            baseline = previous[1].successor(previous[0], now)
+            (model, _), baseline = previous
+            baseline = baseline.successor(model, now)
         else:
             baseline = Baseline(now, feedback_changes)
-        baselines[model] = baseline
+        baselines[labeller] = baseline
         if len(baselines) > _MOST_MODELS:
             del baselines[next(iter(baselines))]
         return baseline

@@ -49,6 +49,12 @@ def test_a_comparison_of_the_models_tells_a_smaller_surge_and_excuses_a_larger_c
     assert told(CALM_MINUTES, frightened, rules=compared(CALM, FRIGHTENED)) == []
 
 
+@pytest.mark.parametrize("model", ["a", "b"])
+def test_a_change_of_reading_is_a_swap(model):
+    after = traffic(120, 240, LIVE, JUMPY, model=model, reading="goemotions")
+    assert told(CALM_MINUTES, after, rules=compared(CALM, CALM)) == []
+
+
 def test_a_new_model_soon_has_its_own_baseline():
     after = traffic(120, 150, LIVE, model="b"), traffic(150, 200, LIVE, JUMPY, model="b")
     assert told(CALM_MINUTES, *after) == ["fear"]
