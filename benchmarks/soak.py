@@ -2,9 +2,8 @@
 
 import argparse
 
-from tests.support.schema_registry import SchemaRegistry
-
 from benchmarks.common import row, scratch, servers, table
+from tests.support.schema_registry import SchemaRegistry
 from tests.support.site import Site
 from tests.support.soak import Soak
 
