@@ -2,6 +2,7 @@
 
 import hmac
 import ipaddress
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from aiohttp import web
@@ -61,6 +62,7 @@ class Access:
         )
 
 
+@lru_cache(64)  # It is asked at every request, and parsing an address is slow.
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
