@@ -45,6 +45,7 @@ class Classifier:
     Attributes:
         labels: The labels that it gives, in the order of a prediction's `scores`.
         fine_labels: The finer ones, for a prediction's `fine`.
+        reading: What the labels mean. A model that knows only one reading serves that.
         version: The hash of the model's content.
     """
 
@@ -60,7 +61,8 @@ class Classifier:
         self.version = bundle.manifest.version
         self.labels = bundle.manifest.blueprint.labels
         self.fine_labels = bundle.manifest.blueprint.fine_labels
-        self.reading = reading
+        tables = bundle.manifest.tables
+        self.reading = reading if reading in tables else next(iter(tables))
         self.ensembles = [Ensemble(part, reading, device, threads) for part in bundle.parts]
         self.pool: Pool = self.ensembles[0].pool
         self.learners = [Learner(ensemble, cache) for ensemble in self.ensembles]
@@ -243,7 +245,7 @@ class Classifier:
 
     def _classify(self, posts: list[Post]) -> list[Prediction]:
         state, routing = self._reporter.state, self.route(posts)
-        version, revision = self.version, state.feedback.revision
+        version, reading, revision = self.version, self.reading, state.feedback.revision
         results: list[Any] = [None] * len(posts)
         for part in routing.routes:
             read = [posts[row] for row in part.rows]
@@ -274,6 +276,7 @@ class Classifier:
                 ambiguity=ambiguity,
                 truncated=truncated,
                 model=version,
+                reading=reading,
                 uncalibrated=own,
                 revision=revision,
             )

@@ -30,6 +30,7 @@ def test_with_no_feedback_the_starting_table_decides(classifier):
     assert [[*p.scores.values()] for p in predictions] == scores[:, :7].round(4).tolist()
     assert (classifier.label_matrix([p.labels for p in predictions]) == labels).all()
     assert {(p.uncalibrated, p.revision) for p in predictions} == {(None, None)}
+    assert predictions[0].reading == classifier.reading in classifier.bundle.manifest.tables
     assert "anchors" not in vars(classifier.learners[0])
 
 
