@@ -11,7 +11,7 @@ from emostream.models import des
 from emostream.models.ensemble import Ensemble
 from emostream.models.table import PRIOR_POSTS, conclude, labels_at
 
-_OVERALL_PRIOR_POSTS = 100.0
+_OVERALL_PRIOR_POSTS = 150.0
 """What a table counts as, against evidence about a member over all buckets."""
 _ONE_SIDED_POSTS = 20
 
@@ -44,7 +44,7 @@ class CompetenceTables:
         kinds = np.column_stack([evidence.truth, is_mistake & ~evidence.sampled])
         weights = evidence.limited(evidence.recency, kinds, _ONE_SIDED_POSTS)
         starting = np.array(ensemble.starting_table.competence)
-        shared = _updated(starting, evidence.buckets, correct, weights * evidence.say_elsewhere)
+        shared = _updated(starting, evidence.buckets, correct, weights * evidence.say_for_stream)
         own = [
             _updated(shared, evidence.buckets[rows], correct[rows], weights[rows])
             for rows in evidence.rows_by_scope[SHARED + 1 :]

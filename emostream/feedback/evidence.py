@@ -63,6 +63,16 @@ class Evidence(Scored):
         sizes = np.bincount(self.scopes)[self.scopes]
         return np.where(self.scopes == SHARED, 1.0, _SAY_ELSEWHERE / (_SAY_ELSEWHERE + sizes))
 
+    @cached_property
+    def say_for_stream(self) -> FloatArray:
+        """As `say_elsewhere`, for what reaches every post, like or unlike.
+
+        Posts that were picked may all be on one subject, so they count as one more group.
+        """
+        picked = (self.scopes == SHARED) & ~self.sampled
+        share = _SAY_ELSEWHERE / (_SAY_ELSEWHERE + picked.sum())
+        return np.where(picked, share, self.say_elsewhere)
+
     def limited(self, weights: FloatArray, kinds: BoolArray, allowance: float) -> FloatArray:
         """Scales weights down where one kind of post is most of a scope's feedback.
 
