@@ -39,7 +39,7 @@ from emostream.sources.feedback import to_feedback
 
 _SEND_SECONDS = 8
 _READ_BACK_SECONDS = 3
-_DRAWN_POSTS = 2000
+_DRAWN_POSTS = 1000
 _RANKED_POSTS = 200
 _locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 

@@ -78,21 +78,19 @@ class Selection:
 
     def newest(self, most: int, below: Place | None = None) -> tuple[IntArray, ...]:
         """The time, `seq` and fingerprint of the first posts of the list, or of those `below`."""
-        best = np.empty((3, 0), np.int64)
+        best, cutoff = np.empty((3, 0), np.int64), 0
         for segment, mask in sorted(self._masks, key=lambda pair: -pair[0].days[-1][2]):
-            if best.shape[1] == most and (not most or segment.days[-1][2] < best[0, -1]):
+            if segment.days[-1][2] < cutoff:
                 break
             if below and segment.days[0][1] > below.time:
                 continue
             found = np.array(self._columns(segment, mask, "time", "seq", "fingerprint"))
-            keeps = ~_is_at_or_above(found[0], found[1], below)
-            if best.shape[1] == most:
-                keeps &= found[0] >= best[0, -1]
+            keeps = (found[0] >= cutoff) & ~_is_at_or_above(found[0], found[1], below)
             best = np.hstack([best, found[:, keeps]])
-            if best.shape[1] > most:
-                best = best[:, best[0] >= np.partition(best[0], -most)[-most]]
-            best = best[:, np.lexsort((best[1], best[0]))[::-1][:most]]
-        return tuple(best)
+            if best.shape[1] >= 2 * most:
+                best = _highest(best, most)
+                cutoff = best[0, -1]
+        return tuple(_highest(best, most))
 
     def page(self, limit: int, below: Place | None) -> tuple[list[Row], Place | None]:
         """Some rows of the list, and the place to go on from if there are more."""
@@ -103,6 +101,8 @@ class Selection:
 
     def folded_page(self, limit: int, below: Place | None) -> tuple[list[Row], Place | None]:
         """As `page`, but the copies of a text make one row, where the newest of them stands."""
+        if not limit:
+            return [], None
         times, seqs, fingerprints = self.newest(_FOLDED_POSTS, below)
         firsts = np.sort(np.unique(fingerprints, return_index=True)[1])[: 4 * limit]
         texts = KeySet(fingerprints[firsts].tolist())
@@ -117,7 +117,7 @@ class Selection:
                     indices[_is_at_or_above(its_times, positions + segment.first_seq, below)]
                 ] = 1
         # Any text past the last of `firsts` was not counted, and is left for the next page.
-        last = int(firsts[-1]) if len(firsts) == 4 * limit > 0 else len(seqs) - 1
+        last = int(firsts[-1]) if len(firsts) == 4 * limit else len(seqs) - 1
         rows = []
         for at in firsts.tolist():
             index = texts.keys.searchsorted(fingerprints[at])
@@ -126,7 +126,7 @@ class Selection:
             if len(rows) == limit:
                 last = at
                 break
-        has_more = limit > 0 and (last < len(seqs) - 1 or len(seqs) == _FOLDED_POSTS)
+        has_more = last < len(seqs) - 1 or len(seqs) == _FOLDED_POSTS
         return rows, Place(int(times[last]), int(seqs[last])) if has_more else None
 
     def sample(self, most: int, rng: np.random.Generator) -> list[int]:
@@ -144,8 +144,12 @@ class Selection:
 
     def _columns(self, segment: Segment, mask: BoolArray, *wanted: str) -> list[IntArray]:
         chosen = slice(None) if mask.all() else np.flatnonzero(mask)
-        seqs = np.arange(segment.first_seq, segment.first_seq + segment.size)
-        return [(seqs if name == "seq" else segment.read(self.db, name))[chosen] for name in wanted]
+        return [
+            np.flatnonzero(mask) + segment.first_seq
+            if name == "seq"
+            else segment.read(self.db, name)[chosen]
+            for name in wanted
+        ]
 
     def _lookup_tables(self) -> Iterator[tuple[str, BoolArray]]:
         where = self.where
@@ -221,6 +225,13 @@ class Selection:
             for clause in clauses:
                 matches = (holds[segment.number, term] ^ term.is_excluded for term in clause)
                 mask &= reduce(np.logical_or, matches)
+
+
+def _highest(posts: IntArray, most: int) -> IntArray:
+    """In the list's order. The first two rows are times and `seq`."""
+    if posts.shape[1] > most:
+        posts = posts[:, posts[0] >= np.partition(posts[0], -most)[-most]]
+    return posts[:, np.lexsort((posts[1], posts[0]))[::-1][:most]]
 
 
 def _is_at_or_above(times: IntArray, seqs: IntArray, place: Place | None) -> BoolArray:
