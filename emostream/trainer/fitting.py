@@ -121,7 +121,8 @@ class Fitter:
         members = list(range(len(self.network.members)))
         if train.vectors is not None:
             sizes = self.network.words.embedding_dim, train.vectors.shape[1]
-            self.network.add_module(_VECTOR_MAP, nn.Linear(*sizes))
+            self.network.add_module(_VECTOR_MAP, vector_map := nn.Linear(*sizes))
+            nn.init.zeros_(vector_map.weight)  # A random map would pull the trunk at random.
         for group in [members] if self.schedule.train_trunk else [[m] for m in members]:
             self.fit_members(group, train, dev)
         if train.vectors is not None:

@@ -106,6 +106,7 @@ TEACHER = EncoderRecipe(
 ENGLISH = replace(
     FAST,
     schedule=Schedule(4, 4e-4, 1e-3, batch_size=96, augmentation=0.05, train_words=True),
+    selection=Selection(floor=0.7),
     folds_each=3,
     balance=0.3,
     fine_weight=0.4,

@@ -17,6 +17,7 @@ _SWEEPS = 3
 _STEPS = np.array([0, 0.1, -0.1, 0.2, -0.2, 0.4, -0.4, 0.8, -0.8])  # In logits; a tie moves least.
 _CAUTION = 0.15
 """Added to each threshold's logit: a needless label costs more accuracy than the fit expects."""
+_READING_LEAD = 0.03
 _RIDGE = 40.0
 _NEWTON_STEPS = 6
 _META_STEPS = 200
@@ -59,6 +60,7 @@ def fit_tables(
         correct = np.stack(said, 1) == truth[:, None]
         overall = np.tile(correct.mean(0), (len(regions), 1, 1))
         competence = des.competence(buckets, correct, np.ones(len(truth)), overall, PRIOR_POSTS)
+        competence = _with_lead(competence, learned == reading)
         meta: FloatArray = np.ones(members)
         # With several readings, fixed weights would keep feedback from choosing the other one.
         if selection.meta_weights and len(truth) > 1 and len(dev) == 1:
@@ -77,6 +79,16 @@ def fit_tables(
             .tolist(),
         )
     return tables
+
+
+def _with_lead(competence: FloatArray, own: BoolArray) -> FloatArray:
+    """Lowers the other readings' members as far as it takes for `own` to lead in every bucket.
+
+    Hamming loss favours whoever says least, so alone it could start a reading on the wrong members.
+    """
+    overall = competence.mean(2)
+    behind = overall - overall[:, own].min(1, keepdims=True) + _READING_LEAD
+    return competence - (np.maximum(behind, 0) * ~own)[:, :, None]
 
 
 def _fine_thresholds(dev: DevSet, members: BoolArray, labels: int) -> FloatArray:
