@@ -39,7 +39,7 @@ _STRETCH = re.compile(r"(.)\1{2,}")
 # fastText's names for varieties and close kin that it cannot tell from the language itself.
 _KIN = {"ms": "id", "jv": "id", "su": "id", "min": "id", "ceb": "tl", "war": "tl", "ilo": "tl"}
 _KIN |= {"arz": "ar", "yue": "zh", "wuu": "zh", "gl": "pt", "als": "de", "bar": "de", "bh": "hi"}
-_SAMPLE_CHARACTERS = 1000
+_SAMPLE_CHARACTERS = 500
 _SURE_PROBABILITY = 0.8
 _SURE_WORDS = 5
 _ENGLISH_WORDS_PER_FOREIGN = 5

@@ -7,6 +7,7 @@ a common word costs one look-up.
 import html
 import re
 from dataclasses import dataclass
+from string import ascii_lowercase
 
 from emostream.text import slang
 from emostream.text.letters import plain_letters
@@ -36,6 +37,8 @@ _LETTERS = re.compile(r"[^\W\d_]+")
 _PLAIN_WORD = re.compile(r"""([("]?)([A-Za-z]+(?:['’-][A-Za-z]+)?)([.,!?)"]{0,3})""")
 _SHELL = re.compile(r"""([("']*)(\w+)([.,!?;:)"']*)""")
 
+_UNDECIDED = "\0"  # No word that has been rewritten holds a control character.
+
 HANDLE = "@"
 """What every handle becomes: who is addressed must not decide the emotion."""
 
@@ -64,39 +67,51 @@ class Normalizer:
         self._slang = lists.slang if settings.slang else {}
         self._variants = lists.variants if settings.variants else {}
         self._classes = {name: frozenset(words) for name, words in lists.word_classes.items()}
+        # A lone letter may be part of a word that is spelled out, as in "h e l p".
+        self._contextual = set(ascii_lowercase) - {"a", "i"} | set(
+            slang.RULES if self._slang else ()
+        )
         self._rewritten = WordMemo(self._rewrite)
 
     def __call__(self, text: str) -> str:
         if self._settings.symbols and not text.isascii():
             text = without_beats(text)
-        if self._settings.variants:
-            text = join_spaced_letters(text, self._rank)
-        typed = text.split()
-        words = list(map(self._rewritten.__getitem__, typed))
-        if None in words:
-            words = [
-                self._choose(typed, at) if word is None else word for at, word in enumerate(words)
-            ]
-        normal = " ".join(filter(None, words))
+        normal = " ".join(filter(None, map(self._rewritten.__getitem__, text.split())))
+        if _UNDECIDED in normal:
+            normal = self._in_context(text)
         if self._settings.letters_only:
             return " ".join(_LETTERS.findall(normal.lower().replace("'", "")))
         return normal
 
-    def _rewrite(self, word: str) -> str | None:
-        """The normal form of a word, or None if that depends on its neighbours."""
+    def _in_context(self, text: str) -> str:
+        typed = (join_spaced_letters(text, self._rank) if self._settings.variants else text).split()
+        words = list(map(self._rewritten.__getitem__, typed))
+        at = -1
+        for _ in range(words.count(_UNDECIDED)):
+            at = words.index(_UNDECIDED, at + 1)
+            words[at] = self._choose(typed, at)
+        return " ".join(filter(None, words))
+
+    def _rewrite(self, word: str) -> str:
+        """The normal form of a word, or `_UNDECIDED` if that depends on its neighbours."""
+        bare = word.strip("(\"'.,!?;:)")
         if (
-            self._slang
-            and word.strip("(\"'.,!?;:)").lower() in slang.RULES
+            len(bare) <= 3
+            and bare.lower() in self._contextual
             and _SHELL.fullmatch(word)
+            and word not in self._feelings
         ):
-            return None
-        if (plain := _PLAIN_WORD.fullmatch(word)) and word.rstrip(".,!?") not in self._feelings:
-            return plain[1] + self._term(plain[2].replace("’", "'")) + plain[3]
+            return _UNDECIDED
+        if bare not in self._feelings:
+            if word.isalpha() and word.isascii():
+                return self._term(word)
+            if plain := _PLAIN_WORD.fullmatch(word):
+                return plain[1] + self._term(plain[2].replace("’", "'")) + plain[3]
         word = _ENTITY.sub(lambda entity: html.unescape(entity[0]), word)
         word = plain_letters(word, lambda piece: self._rank(piece) is not None)
         word = MENTION.sub(f" {HANDLE} ", LINK.sub(" ", word))
         if self._settings.variants and word.lower() not in self._slang:
-            word = unmask(word, self._rank, self._swearing)
+            word = unmask(join_spaced_letters(word, self._rank), self._rank, self._swearing)
         if self._settings.symbols:
             word = self._spell_symbols(word)
         if self._settings.variants:
@@ -114,7 +129,7 @@ class Normalizer:
         if self._settings.variants:
             if STRETCH.search(term) and not (term.isupper() and len(term) <= 4):
                 term = unstretch(term, self._rank_with_slang)
-            if _LAUGHTER.fullmatch(term):
+            if term[0] in "aAhH" and _LAUGHTER.fullmatch(term):
                 return "haha"
         lowered = term.lower()
         # In capitals some are names (TF Green airport, a BS degree), so only lower case is slang.
@@ -136,4 +151,5 @@ class Normalizer:
         context = slang.Context(
             before if before[-1:].isalnum() else "", term, after.rstrip(".,!?"), self._classes
         )
-        return opening + (slang.RULES[term.lower()](context) or term) + closing[:3]
+        rule = slang.RULES.get(term.lower()) if self._slang else None
+        return opening + ((rule(context) if rule else self._term(term)) or term) + closing[:3]

@@ -4,6 +4,7 @@ Ids travel packed in bytes, which join several times as fast as lists do.
 """
 
 import re
+import sys
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -51,9 +52,12 @@ class Vocabulary:
         word = word[:_MAX_WORD_CHARACTERS]
         # On plain ASCII, BERT's pipeline only lowers the case and parts words from marks.
         if self._is_uncased_word_piece and word.isascii() and word.isprintable():
+            word = word.lower()
             if word.isalnum() or len(word) == 1:
-                return pack([token.id for token in self._model.tokenize(word.lower())])
-            return b"".join(map(self._ids.__getitem__, _BERT_PARTS.findall(word.lower())))
+                if (known := self._model.token_to_id(word)) is not None:
+                    return known.to_bytes(ID_BYTES, sys.byteorder)
+                return pack([token.id for token in self._model.tokenize(word)])
+            return b"".join(map(self._ids.__getitem__, _BERT_PARTS.findall(word)))
         return pack(self.tokenizer.encode(" " + word, add_special_tokens=False).ids)
 
     def rank(self, word: str) -> int | None:
