@@ -132,7 +132,8 @@ def send(site, source, posts):
 def start(site):
     began = time.monotonic()
     client = Client(site.start("dashboard"))
-    wait_until(lambda: not client.get("status")["is_catching_up"], 600)
+    while client.get("status")["is_catching_up"]:
+        time.sleep(0.25)
     return client, time.monotonic() - began
 
 
@@ -177,6 +178,7 @@ def main(data, posts, backlog):
         size = fill(site.settings["state_dir"], site.topics["emotions"], samples, posts)
         client, _ = start(site)
         views(site, client, source)
+        wait_until(lambda: not client.get("status")["lag_records"], 600)
         peak = peak_megabytes(client.service)
         client.service.stop()
 

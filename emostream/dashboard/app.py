@@ -1,6 +1,5 @@
 """`emostream dashboard`: wires the store, the topics and the page together."""
 
-import asyncio
 import gc
 import time
 from collections.abc import Callable
@@ -44,7 +43,7 @@ async def run_dashboard(settings: Settings, on_ready: Callable[[str], None] | No
         topics = (settings.emotions_topic, settings.alerts_topic)
         await ensure_topics(settings, *topics, settings.feedback_topic, settings.reports_topic)
         await recall_alerts(settings, database)
-        recorder = await asyncio.to_thread(Recorder, database.writer, settings, time.time())
+        recorder = await database.write(Recorder, database.writer, settings, time.time())
         async with (
             open_publisher(settings) as publisher,
             open_reader(settings, settings.emotions_topic) as emotions_reader,
@@ -61,9 +60,9 @@ async def run_dashboard(settings: Settings, on_ready: Callable[[str], None] | No
                 OptionalModel(settings, database),
                 LatestReport(),
             )
-            # A batch is tens of thousands of short-lived objects with no cycles among them.
+            # A batch is thousands of short-lived objects with no cycles among them.
             gc.freeze()
-            gc.set_threshold(200_000)
+            gc.set_threshold(100_000)
             async with serve(make_app(parts, access), settings, USUAL_PORT) as address:
                 if on_ready:
                     on_ready(address)

@@ -24,7 +24,7 @@ from emostream.kafka.record import Record
 from emostream.settings import Settings
 
 log = structlog.get_logger()
-_BATCH_RECORDS = 5000
+_BATCH_RECORDS = 2000
 _BATCH_BYTES = 16_000_000
 _BUFFERED_RECORDS = 1000
 _COMMIT_SECONDS = 0.25
@@ -126,10 +126,14 @@ class PredictionFollower:
                 await asyncio.sleep(0.05)  # Lets records gather, as each fetch has a fixed cost.
 
     async def _commit(self, batch: list[Record], read_until: float | None) -> None:
-        record = self._recorder.record_predictions
-        await self._database.write(record, batch, self._reader.topic_id, read_until, time.time())
-        self.records_read += len(batch)
-        self._offsets |= {record.partition: record.offset + 1 for record in batch}
+        """In parts, because a parsed prediction takes several times the memory of its record."""
+        write, topic_id = self._database.write, self._reader.topic_id
+        for at in range(0, len(batch) or 1, _BATCH_RECORDS):
+            part, is_last = batch[at : at + _BATCH_RECORDS], at + _BATCH_RECORDS >= len(batch)
+            until = read_until if is_last else None
+            await write(self._recorder.record_predictions, part, topic_id, until, time.time())
+            self.records_read += len(part)
+            self._offsets |= {record.partition: record.offset + 1 for record in part}
         if read_until:
             self.has_caught_up = True
             self._offsets = {

@@ -53,9 +53,8 @@ class Recorder:
         except UnreadableError as error:
             log.warning("the alert rules learn again from the topic", reason=str(error))
             self.rules = AlertRules()
-            with db.transaction():
-                db.execute("DELETE FROM positions")
-                alerts.end_all(db, now)
+            db.execute("DELETE FROM positions")
+            alerts.end_all(db, now)
         self.status = self.rules.status()
 
     def position(self, topic: str) -> Position | None:

@@ -172,7 +172,7 @@ class Database:
         db.executescript(
             f"PRAGMA page_size = {PAGE_BYTES};"
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-            "PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -16000;"
+            "PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY; PRAGMA cache_size = -4000;"
         )
         if not found:
             schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
