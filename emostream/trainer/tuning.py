@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from emostream.arrays import BoolArray, FloatArray, IntArray
-from emostream.labels import Reading
+from emostream.labels import NEUTRAL, Reading
 from emostream.models import des
 from emostream.models.bundle import Blueprint
 from emostream.models.decision import decide, f1_thresholds, logit, sigmoid
@@ -18,6 +18,8 @@ _STEPS = np.array([0, 0.1, -0.1, 0.2, -0.2, 0.4, -0.4, 0.8, -0.8])  # In logits;
 _CAUTION = 0.15
 """Added to each threshold's logit: a needless label costs more accuracy than the fit expects."""
 _READING_LEAD = 0.03
+_SURELY_NEUTRAL = 0.85
+"""So high that no emotion reaches its threshold beside it. Below it, neutral is the fallback."""
 _RIDGE = 40.0
 _NEWTON_STEPS = 6
 _META_STEPS = 200
@@ -46,8 +48,9 @@ def fit_tables(
         wanted = dev[reading].targets[:, :labels]
         if blueprint.exclusive:
             return np.ones(labels)
-        is_graded = bool((wanted == 0.5).any())
-        return (fit_f1_thresholds if is_graded else fit_thresholds)(scores[:, :labels], wanted > 0)
+        is_graded = (wanted == 0.5).any() and NEUTRAL in blueprint.labels
+        neutral = blueprint.labels.index(NEUTRAL) if is_graded else None
+        return fit_thresholds(scores[:, :labels], wanted > 0, neutral)
 
     own = {r: thresholds_for(r, dev[r].probabilities[:, learned == r].mean(1)) for r in dev}
     member_thresholds = np.array([own[reading] for reading in learned])
@@ -99,11 +102,6 @@ def _fine_thresholds(dev: DevSet, members: BoolArray, labels: int) -> FloatArray
     )
     if not truth.any():
         return np.full(truth.shape[1], 0.5)
-    return fit_f1_thresholds(scores, truth)
-
-
-def fit_f1_thresholds(scores: FloatArray, truth: BoolArray) -> FloatArray:
-    """For each label's own F1. Fine labels and graded ones are judged by that alone."""
     return f1_thresholds(scores, calibrated(scores, truth), np.ones(len(truth)))
 
 
@@ -143,25 +141,33 @@ def fit_regions(words: IntArray, ambiguity: FloatArray, selection: des.Selection
     )
 
 
-def fit_thresholds(scores: FloatArray, truth: BoolArray) -> FloatArray:
+def fit_thresholds(scores: FloatArray, truth: BoolArray, neutral: int | None = None) -> FloatArray:
     """For the best accuracy, micro F1 and macro F1 together.
 
     A rare label's best threshold on the true labels is mostly luck. So they are fitted to
     calibrated probabilities, by coordinate ascent.
-    """
 
+    With graded labels, `neutral` is the place of the label that stands for no emotion at all. The
+    thresholds are then for the best macro F1 of the others.
+    """
     likely = calibrated(scores, truth)
+    fitted = truth.any(0) & (np.arange(truth.shape[1]) != neutral)
 
     def merit(thresholds: FloatArray) -> float:
-        metrics = five_metrics(likely, decide(scores, thresholds))
+        said = decide(scores, thresholds)
+        if neutral is not None:
+            return float(five_metrics(likely[:, fitted], said[:, fitted])["macro_f1"])
+        metrics = five_metrics(likely, said)
         return float(metrics["accuracy"] + metrics["micro_f1"] + metrics["macro_f1"])
 
     thresholds = f1_thresholds(scores, truth, np.ones(len(truth)))
-    for label in np.tile(np.flatnonzero(truth.any(0)), _SWEEPS):
+    if neutral is not None:
+        thresholds[neutral] = _SURELY_NEUTRAL
+    for label in np.tile(np.flatnonzero(fitted), _SWEEPS):
         tried = np.tile(thresholds, (len(_STEPS), 1))
         tried[:, label] = sigmoid(logit(tried[:, label]) + _STEPS)
         thresholds = tried[np.argmax([merit(row) for row in tried])]
-    return sigmoid(logit(thresholds) + _CAUTION)
+    return sigmoid(logit(thresholds) + _CAUTION) if neutral is None else thresholds
 
 
 def fit_meta_weights(opinions: FloatArray, truth: BoolArray) -> FloatArray:
