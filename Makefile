@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c deploy/constraints.txt
 
-.PHONY: demo test lint bench bench-gpu lexicons lock schemas
+.PHONY: demo quick test lint bench bench-gpu lexicons lock schemas
 
 demo: .venv/base.installed
 	@exec $(BIN)/emostream demo
+
+quick: .venv/dev.installed
+	$(BIN)/pytest -m "not slow" $(PYTEST_FLAGS)
 
 test: .venv/dev.installed
 	$(BIN)/pytest $(PYTEST_FLAGS)

@@ -14,6 +14,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+SLOW_FIXTURES = {"kafka", "redis", "browser"}
+SLOW_FOLDERS = {"trainer"}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES & set(item.fixturenames) or item.path.parent.name in SLOW_FOLDERS:
+            item.add_marker(pytest.mark.slow)
+
+
 def required(make):
     """A missing program skips the test on a developer's machine, and fails it in CI."""
     try:

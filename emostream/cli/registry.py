@@ -23,14 +23,14 @@ def list_models(context: typer.Context, registry: options.RegistryFolder = None)
     from emostream.models.bundle import read_manifest
     from emostream.models.registry import SHIPPED_NAME, Registry
 
-    shelf = Registry(settings_from(context).registry)
-    for version in [SHIPPED_NAME, *shelf.versions()]:
-        mark = "*" if shelf.folder(version) == shelf.serving_folder() else " "
+    store = Registry(settings_from(context).registry)
+    for version in [SHIPPED_NAME, *store.versions()]:
+        mark = "*" if store.folder(version) == store.serving_folder() else " "
         try:
-            manifest = read_manifest(shelf.folder(version))
+            manifest = read_manifest(store.folder(version))
             scores = manifest.provenance.get("dev_scores")
             about = f"dev macro F1 {100 * scores['macro_f1']:.1f}" if scores else "retrained"
-            note = manifest.version if version == SHIPPED_NAME else shelf.note(version)
+            note = manifest.version if version == SHIPPED_NAME else store.note(version)
             print(f"{mark} {version:12}  {about}  {note}".rstrip())
         except EmostreamError as error:
             print(f"{mark} {version:12}  {error}")
@@ -46,11 +46,11 @@ def promote(
     from emostream.models.bundle import Bundle
     from emostream.models.registry import SHIPPED_NAME, Registry
 
-    shelf = Registry(settings_from(context).registry)
-    if version not in [SHIPPED_NAME, *shelf.versions()] and Path(version).is_dir():
-        version = shelf.add(Bundle.open(Path(version)), "added by hand")
-    with _warning_of_other_labels(shelf):
-        shelf.promote(version)
+    store = Registry(settings_from(context).registry)
+    if version not in [SHIPPED_NAME, *store.versions()] and Path(version).is_dir():
+        version = store.add(Bundle.open(Path(version)), "added by hand")
+    with _warning_of_other_labels(store):
+        store.promote(version)
         say(f"{version} is serving")
 
 
@@ -59,9 +59,9 @@ def rollback(context: typer.Context, registry: options.RegistryFolder = None) ->
     """Undo the last promotion."""
     from emostream.models.registry import Registry
 
-    shelf = Registry(settings_from(context).registry)
-    with _warning_of_other_labels(shelf):
-        say(f"{shelf.rollback()} is serving")
+    store = Registry(settings_from(context).registry)
+    with _warning_of_other_labels(store):
+        say(f"{store.rollback()} is serving")
 
 
 @models.command()

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 import orjson
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
+from typing_extensions import TypedDict
 
 from emostream.errors import EmostreamError
 from emostream.labels import Reading
@@ -51,13 +52,24 @@ class Blueprint:
     architecture: Architecture | None = None
 
 
+@with_config(ConfigDict(extra="allow"))
+class Provenance(TypedDict, total=False):
+    """How a model was made. These keys are read by the product; any others are only a record."""
+
+    recipe: dict[str, Any]
+    """Retraining takes its learning rates from here."""
+    dev_scores: dict[str, float]
+    feedback_posts: int
+    retrained_from: str
+    """The version that the trainer started from. Only models that have it are ever pruned."""
+
+
 @dataclass(frozen=True)
 class Manifest:
     blueprint: Blueprint
     selection: Selection
     tables: dict[Reading, ShippedTable]
-    provenance: dict[str, Any]
-    """The recipe, the size of the data and the dev scores."""
+    provenance: Provenance
     checksums: dict[str, str] = field(default_factory=dict)
     version: str = ""
     format: int = FORMAT

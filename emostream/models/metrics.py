@@ -12,7 +12,7 @@ def five_metrics(
 ) -> dict[str, FloatArray]:
     """`weights` counts each post; a row of them per resample gives a value per resample.
 
-    Macro F1 is the mean over the labels that the truth holds. The truth may also be chances.
+    Macro F1 is the mean over the labels that the truth holds. The truth may also be probabilities.
     """
     weights = np.ones(len(truth)) if weights is None else weights
     truth = truth.astype(float)

@@ -10,7 +10,9 @@ _MAX_WORD_LENGTH = 32
 
 
 class WordMemo(dict[str, Result]):
-    """Unlike `lru_cache`, it bounds the size of a key, so huge words cannot fill the memory."""
+    """Looks a word up, and computes it if it is new.
+
+    Unlike `lru_cache`, it bounds the size of a key, so huge words cannot fill the memory."""
 
     def __init__(self, compute: Callable[[str], Result]) -> None:
         self._compute = compute

@@ -4,14 +4,14 @@ import shutil
 from collections.abc import Sequence
 from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from emostream.arrays import FloatArray
 from emostream.errors import EmostreamError
 from emostream.labels import Reading
-from emostream.models.bundle import MULTILINGUAL, Blueprint, Bundle, Manifest
+from emostream.models.bundle import MULTILINGUAL, Blueprint, Bundle, Manifest, Provenance
 from emostream.models.des import Selection
 from emostream.models.ensemble import open_pool
 from emostream.models.metrics import five_metrics
@@ -53,8 +53,8 @@ def seal(
     _, predicted = predict_with(tables[reading], selection, buckets, probabilities)
     metrics = five_metrics(wanted[:, : len(blueprint.labels)] > 0, predicted)
     scores = {name: round(float(value), 4) for name, value in metrics.items()}
-    provenance = provenance | {"dev_posts": len(wanted), "dev_scores": scores}
-    return Bundle.seal(folder, Manifest(blueprint, selection, tables, provenance))
+    made = cast(Provenance, provenance | {"dev_posts": len(wanted), "dev_scores": scores})
+    return Bundle.seal(folder, Manifest(blueprint, selection, tables, made))
 
 
 def join(english: Bundle, multilingual: Bundle, out: Path) -> Bundle:
