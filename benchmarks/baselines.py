@@ -12,8 +12,8 @@ from gensim.models.fasttext import save_facebook_model
 from benchmarks.common import GOEMOTIONS_TEST, arguments, labelled, percent, row, table
 from emostream import Classifier
 from emostream.text.normalizer import Normalizer
-from emostream.trainer.data import label_set
-from emostream.trainer.evaluation import evaluate_model
+from emostream.trainer.data.labelled import label_set
+from emostream.trainer.evaluation.scoring import evaluate_model
 from emostream.trainer.job import Job
 from emostream.trainer.presets import preset_named, train_once
 from emostream.trainer.recipes import LETTERS_ONLY

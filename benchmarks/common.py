@@ -13,7 +13,7 @@ from emostream import Classifier
 from emostream.settings import load_settings
 from emostream.sources.files import FileReader
 from emostream.sources.reader import RecordReader, to_post
-from emostream.trainer.data import read_labelled
+from emostream.trainer.data.labelled import read_labelled
 from tests.support.servers import Kafka, Redis
 from tests.support.site import Site
 

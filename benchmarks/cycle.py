@@ -18,7 +18,7 @@ from benchmarks.common import (
 from benchmarks.feedback import EMOTIONS, as_feedback, macro_f1
 from emostream import Classifier
 from emostream.models.registry import Registry
-from emostream.trainer.data import Labelled
+from emostream.trainer.data.labelled import Labelled
 from tests.support.servers import wait_until
 
 FEEDBACK = 1000

@@ -25,7 +25,7 @@ from emostream import Classifier, Post
 from emostream.feedback.learner import REMEMBERED
 from emostream.labels import EKMAN, NEUTRAL
 from emostream.models.table import labels_at
-from emostream.trainer.evaluation import marks, scores
+from emostream.trainer.evaluation.scoring import marks, scores
 from tests.support.servers import wait_until
 
 EMOTIONS = [at for at, label in enumerate(EKMAN) if label != NEUTRAL]

@@ -26,9 +26,9 @@ from emostream.models.network import build_network
 from emostream.models.torch_backend import TorchBackend
 from emostream.models.weights import load_weights, save_weights
 from emostream.text.word_lists import WordLists
-from emostream.trainer.data import targets
-from emostream.trainer.evaluation import evaluate_model
-from emostream.trainer.examples import Encoding
+from emostream.trainer.data.labelled import targets
+from emostream.trainer.encoders.examples import Encoding
+from emostream.trainer.evaluation.scoring import evaluate_model
 from emostream.trainer.fitting import Examples, Fitter, Objective, Schedule, mixed_precision
 from emostream.trainer.job import training_device
 

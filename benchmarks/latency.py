@@ -27,7 +27,7 @@ from benchmarks.common import (
     texts_of,
 )
 from emostream import Classifier
-from emostream.trainer.evaluation import scores
+from emostream.trainer.evaluation.scoring import scores
 from tests.support.posts import jargon
 from tests.support.servers import wait_until
 from tests.support.site import emostream

@@ -10,12 +10,12 @@ from benchmarks.common import arguments, labelled, percent, row, table
 from emostream import Classifier
 from emostream.labels import EKMAN, NEUTRAL
 from emostream.models.metrics import five_metrics
-from emostream.trainer.data import targets
+from emostream.trainer.data.labelled import targets
 from scripts.training_data import rows
 
 EMOTIONS = [label for label in EKMAN if label != NEUTRAL]
 SETS = ("everyday/dev.csv", "covidemo/dev.csv", "cedr/test.csv.gz", "kote/dev.csv.gz")
-WRITTEN_TEST = Path(emostream.__file__).parent / "trainer" / "written-test.csv.gz"
+WRITTEN_TEST = Path(emostream.__file__).parent / "trainer" / "data" / "written-test.csv.gz"
 
 
 def macro_f1(posts, said):

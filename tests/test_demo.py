@@ -11,9 +11,9 @@ from emostream.alerts.event_time import TICK_SECONDS
 from emostream.demo import samples
 from emostream.records import to_json
 from emostream.text.language import LANGUAGES, identify
+from tests.interfaces.jetstream import LocalJetstream
 from tests.support.servers import wait_until
 from tests.support.site import COMMAND, Service, clean_environment
-from tests.ways.jetstream import LocalJetstream
 
 START = datetime(2025, 3, 3, tzinfo=UTC)
 

@@ -10,8 +10,8 @@ import pytest
 from emostream import Classifier, Post
 from emostream.models.bundle import SHIPPED
 from emostream.text.language import LANGUAGES
-from emostream.trainer.data import read_labelled
-from emostream.trainer.evaluation import evaluate_model
+from emostream.trainer.data.labelled import read_labelled
+from emostream.trainer.evaluation.scoring import evaluate_model
 from emostream.trainer.retraining.base_data import plain_files
 from tests.support.posts import cases, write_jsonl
 from tests.support.servers import wait_until
@@ -23,7 +23,7 @@ KNOWN_MISSES = {"texts": [], "everyday": []}
 @cache
 def written_posts():
     """By language. No shipped model learned from them."""
-    path, posts = files("emostream.trainer") / "written-test.csv.gz", defaultdict(list)
+    path, posts = files("emostream.trainer.data") / "written-test.csv.gz", defaultdict(list)
     languages = plain_files().read(path, lambda values, _: values["lang"])
     for language, post in zip(languages, read_labelled(plain_files(), path), strict=True):
         posts[language].append(post)

@@ -17,6 +17,6 @@ def dashboard(
 ) -> None:
     """Follow the emotions topic, raise surge alerts, and serve the page."""
     from emostream.dashboard.app import run_dashboard
-    from emostream.service.lifecycle import run_service
+    from emostream.runtime.lifecycle import run_service
 
     run_service(run_dashboard(start_service(context)))

@@ -28,7 +28,7 @@ def demo(
     """Run an embedded broker, a worker and the dashboard, and feed them posts."""
     from emostream.demo.feeds import bluesky_feed, file_feed, sample_feed
     from emostream.demo.show import run_demo
-    from emostream.service.lifecycle import run_service
+    from emostream.runtime.lifecycle import run_service
     from emostream.tools.bluesky.filters import PostFilter
 
     if file and live:

@@ -30,13 +30,13 @@ def evaluate(
     """Score a model on a labelled file."""
     from emostream.classifier import Classifier
     from emostream.tools.sending import read_feedback_file
-    from emostream.trainer.data import read_labelled
-    from emostream.trainer.evaluation import evaluate_feedback, evaluate_model
-    from emostream.trainer.printing import print_evaluation
+    from emostream.trainer.data.labelled import read_labelled
+    from emostream.trainer.evaluation.printing import print_evaluation
+    from emostream.trainer.evaluation.scoring import evaluate_feedback, evaluate_model
 
     if plot:
         with needs_extra("train", "--plot"):
-            from emostream.trainer.plots import save_confusion
+            from emostream.trainer.evaluation.plots import save_confusion
     settings = settings_from(context)
     classifier = Classifier.from_settings(settings)
     other = None

@@ -56,7 +56,7 @@ def print_records(records: Iterable[Any]) -> None:
 
 def start_service(context: typer.Context, *, quiet: bool = False) -> Settings:
     """Loads the settings, and sets up logging by them."""
-    from emostream.service.logs import configure_logs
+    from emostream.runtime.logs import configure_logs
 
     settings = settings_from(context)
     configure_logs("warning" if quiet and settings.log_level == "info" else settings.log_level)

@@ -58,7 +58,7 @@ def send(
     from emostream.kafka.publisher import feedback_record
     from emostream.models.bundle import read_manifest
     from emostream.models.registry import serving_folder
-    from emostream.service.lifecycle import run_service
+    from emostream.runtime.lifecycle import run_service
     from emostream.tools import sending
 
     settings = start_service(context)
@@ -89,7 +89,7 @@ def follow(
     state_dir: Annotated[Path | None, typer.Option(help="Where the cursor is kept.")] = None,
 ) -> None:
     """Send Bluesky's new posts and deletions to the posts topic, until stopped."""
-    from emostream.service.lifecycle import run_service
+    from emostream.runtime.lifecycle import run_service
     from emostream.tools.bluesky.filters import PostFilter
     from emostream.tools.bluesky.following import follow_bluesky
 

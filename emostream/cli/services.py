@@ -23,7 +23,7 @@ def worker(
     http_port: options.HttpPort = None,
 ) -> None:
     """Classify the posts topic and learn from feedback. Run more copies to scale out."""
-    from emostream.service.lifecycle import run_service
+    from emostream.runtime.lifecycle import run_service
     from emostream.stream.worker import run_worker
 
     run_service(run_worker(start_service(context)))
@@ -58,7 +58,7 @@ def trainer(
     threads: options.Threads = None,
 ) -> None:
     """Retrain on feedback on a schedule, report drift, and promote only a better model."""
-    from emostream.service.lifecycle import run_service
+    from emostream.runtime.lifecycle import run_service
 
     with needs_extra("train", "emostream trainer"):
         from emostream.trainer.retraining.service import run_trainer

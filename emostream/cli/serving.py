@@ -23,6 +23,6 @@ def serve(
 ) -> None:
     """Classify posts over HTTP. It needs no Kafka."""
     from emostream.http_api.app import run_server
-    from emostream.service.lifecycle import run_service
+    from emostream.runtime.lifecycle import run_service
 
     run_service(run_server(start_service(context)))

@@ -58,7 +58,7 @@ def train(
     """Train one model. Run the same command again to resume it."""
     with needs_extra("train", "emostream train"):
         from emostream.models.bundle import Bundle
-        from emostream.trainer.data import (
+        from emostream.trainer.data.labelled import (
             label_set,
             masking_absent_labels,
             read_labelled,
@@ -107,8 +107,8 @@ def ablate(
 ) -> None:
     """Rerun the paper's seven-step ablation on a small encoder, and print it as Markdown."""
     with needs_extra("train", "emostream ablate"):
-        from emostream.trainer.ablation import ablation_table
-        from emostream.trainer.data import label_set, read_labelled
+        from emostream.trainer.data.labelled import label_set, read_labelled
+        from emostream.trainer.evaluation.ablation import ablation_table
         from emostream.trainer.job import Job
 
     settings = settings_from(context)

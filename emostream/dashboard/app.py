@@ -25,8 +25,8 @@ from emostream.dashboard.store.database import Database
 from emostream.kafka.publisher import open_publisher
 from emostream.kafka.reading import open_reader
 from emostream.kafka.topics import ensure_topics
-from emostream.service.access import Access
-from emostream.service.http import serve
+from emostream.runtime.access import Access
+from emostream.runtime.http import serve
 from emostream.settings import Settings
 
 USUAL_PORT = 8640

@@ -15,7 +15,7 @@ from emostream.dashboard.store.outbox import Destination, Entry
 from emostream.errors import EmostreamError
 from emostream.kafka.publisher import Outgoing, Publisher
 from emostream.records import to_json
-from emostream.service.lifecycle import run_together
+from emostream.runtime.lifecycle import run_together
 from emostream.settings import Settings
 
 log = structlog.get_logger()

@@ -12,7 +12,7 @@ from emostream.dashboard.recorder import Recorder
 from emostream.dashboard.store import outbox, retention
 from emostream.dashboard.store.database import Database
 from emostream.kafka.publisher import Publisher
-from emostream.service.lifecycle import run_together
+from emostream.runtime.lifecycle import run_together
 from emostream.settings import Settings
 
 TIDY_SECONDS = 5

@@ -19,7 +19,7 @@ from emostream.dashboard.app import run_dashboard
 from emostream.demo.feeds import Feed
 from emostream.kafka.publisher import open_publisher
 from emostream.kafka.reading import open_reader
-from emostream.service.lifecycle import run_together
+from emostream.runtime.lifecycle import run_together
 from emostream.settings import Settings
 from emostream.stream.worker import run_worker
 from emostream.tools.embedded import embedded_broker

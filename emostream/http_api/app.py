@@ -18,8 +18,8 @@ from emostream.http_api.metrics import Metrics
 from emostream.http_api.openapi import Route, openapi
 from emostream.http_api.routes import JSON, Routes, json_response
 from emostream.kafka.topics import ensure_topics
-from emostream.service.access import Access
-from emostream.service.http import serve
+from emostream.runtime.access import Access
+from emostream.runtime.http import serve
 from emostream.serving.live_model import open_live_model
 from emostream.settings import Settings
 

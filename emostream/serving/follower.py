@@ -11,7 +11,7 @@ from emostream.errors import EmostreamError
 from emostream.feedback.ledger import Ledger
 from emostream.feedback.report import FeedbackReport
 from emostream.kafka.reading import TopicReader, TopicRecreatedError, open_reader
-from emostream.service.lifecycle import run_together
+from emostream.runtime.lifecycle import run_together
 from emostream.serving.redis_cache import RedisCache
 from emostream.settings import Settings
 from emostream.sources.feedback import MAX_TAGS

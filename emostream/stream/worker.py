@@ -13,8 +13,8 @@ from emostream.kafka.group import skip_backlog_once
 from emostream.kafka.oauth import token_failure
 from emostream.kafka.publisher import Publisher, open_publisher
 from emostream.kafka.topics import ensure_topics
-from emostream.service.http import serve
-from emostream.service.lifecycle import run_together
+from emostream.runtime.http import serve
+from emostream.runtime.lifecycle import run_together
 from emostream.serving.live_model import LiveModel, open_live_model
 from emostream.settings import Settings
 from emostream.stream.batches import Batch

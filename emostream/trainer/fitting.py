@@ -15,8 +15,8 @@ from tqdm import tqdm
 from emostream.arrays import BoolArray, FloatArray, IntArray
 from emostream.models.network import Network
 from emostream.models.windows import window_signs
-from emostream.trainer.augmentation import augment
-from emostream.trainer.sampling import draw, similar_length_batches
+from emostream.trainer.data.augmentation import augment
+from emostream.trainer.data.sampling import draw, similar_length_batches
 
 CHECKPOINT_SECONDS = 180
 WARM_UP_SHARE = 0.06

@@ -20,7 +20,7 @@ from emostream.models.torch_backend import torch_device
 from emostream.text.language import identify
 from emostream.text.normalizer import NormalizerSettings
 from emostream.text.word_lists import WordLists
-from emostream.trainer.data import Labelled, LabelSet, targets
+from emostream.trainer.data.labelled import Labelled, LabelSet, targets
 from emostream.trainer.fitting import Objective
 
 

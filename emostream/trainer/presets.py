@@ -7,7 +7,7 @@ from itertools import product
 
 from emostream.errors import EmostreamError
 from emostream.models.bundle import Bundle
-from emostream.trainer.emoberta import train_emoberta
+from emostream.trainer.encoders.training import train_emoberta
 from emostream.trainer.job import Job
 from emostream.trainer.recipes import PRESETS, ElmRecipe, EncoderRecipe, Recipe, with_changes
 

@@ -14,9 +14,9 @@ from emostream.models.des import Selection
 from emostream.text.language import LANGUAGES
 from emostream.text.normalizer import NormalizerSettings
 from emostream.trainer.baselines.frog_leaping import Leaping
-from emostream.trainer.encoders import Cut
+from emostream.trainer.encoders.narrowing import Narrowing
+from emostream.trainer.encoders.pretrained import Cut
 from emostream.trainer.fitting import Schedule
-from emostream.trainer.narrowing import Narrowing
 
 AnyRecipe = TypeVar("AnyRecipe")
 LETTERS_ONLY = NormalizerSettings(slang=False, variants=False, symbols=False, letters_only=True)

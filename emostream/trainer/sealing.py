@@ -17,7 +17,7 @@ from emostream.models.ensemble import open_pool
 from emostream.models.metrics import five_metrics
 from emostream.models.pool import Encoded, Pool
 from emostream.models.table import predict_with
-from emostream.trainer.data import Labelled, targets
+from emostream.trainer.data.labelled import Labelled, targets
 from emostream.trainer.tuning import DevSet, fit_tables
 
 

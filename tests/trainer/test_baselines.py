@@ -9,7 +9,7 @@ from emostream.models.baselines.lexicon import Lexicon
 from emostream.models.words import WordTable
 from emostream.trainer.baselines.frog_leaping import Leaping, leap_frogs
 from emostream.trainer.baselines.vectors import load_vectors
-from emostream.trainer.data import Labelled
+from emostream.trainer.data.labelled import Labelled
 from emostream.trainer.presets import preset_named, search_grid, train_model
 from tests.conftest import required
 from tests.support.servers import MissingProgram

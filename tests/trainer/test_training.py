@@ -14,15 +14,15 @@ from emostream.settings import Settings
 from emostream.sources.files import FileReader
 from emostream.sources.reader import RecordReader
 from emostream.trainer import fitting
-from emostream.trainer.ablation import STEPS, step_recipes
-from emostream.trainer.augmentation import augment
-from emostream.trainer.data import Labelled, LabelSet, label_set, read_labelled, targets
-from emostream.trainer.encoders import Cut, load_encoder, network_from
-from emostream.trainer.evaluation import evaluate_model
+from emostream.trainer.data.augmentation import augment
+from emostream.trainer.data.labelled import Labelled, LabelSet, label_set, read_labelled, targets
+from emostream.trainer.data.remixing import remixes
+from emostream.trainer.data.sampling import balanced_weights, draw, member_parts
+from emostream.trainer.encoders.pretrained import Cut, load_encoder, network_from
+from emostream.trainer.evaluation.ablation import STEPS, step_recipes
+from emostream.trainer.evaluation.scoring import evaluate_model
 from emostream.trainer.job import Job
 from emostream.trainer.presets import preset_named, train_model
-from emostream.trainer.remixing import remixes
-from emostream.trainer.sampling import balanced_weights, draw, member_parts
 from emostream.trainer.tuning import fit_meta_weights, fit_thresholds
 from tests.support.models import tiny_encoder
 from tests.support.posts import labelled_posts, write_jsonl

@@ -11,7 +11,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from emostream.dashboard.store.database import Database
-from emostream.service.access import Access
+from emostream.runtime.access import Access
 
 COOKIE = "emostream_session"
 SESSION_SECONDS = 7 * 24 * 3600

@@ -14,7 +14,7 @@ from emostream.models.registry import write_atomically
 from emostream.settings import Settings
 from emostream.sources.files import FileReader
 from emostream.sources.reader import RecordReader
-from emostream.trainer.data import Labelled, read_labelled
+from emostream.trainer.data.labelled import Labelled, read_labelled
 
 log = structlog.get_logger()
 GOEMOTIONS_URL = (

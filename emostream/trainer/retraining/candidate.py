@@ -32,12 +32,12 @@ from emostream.models.torch_backend import TorchBackend
 from emostream.models.weights import load_weights
 from emostream.settings import Settings
 from emostream.text.word_lists import WordLists
-from emostream.trainer.emoberta import write_network
-from emostream.trainer.examples import Encoding
+from emostream.trainer.data.sampling import balanced_weights, member_parts
+from emostream.trainer.encoders.examples import Encoding
+from emostream.trainer.encoders.training import write_network
 from emostream.trainer.fitting import Examples, Fitter, Objective, Schedule
 from emostream.trainer.job import training_device
 from emostream.trainer.retraining.gathering import LabelledEntry
-from emostream.trainer.sampling import balanced_weights, member_parts
 from emostream.trainer.sealing import poll
 
 FOLDS = 4

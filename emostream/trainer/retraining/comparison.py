@@ -9,7 +9,7 @@ import numpy as np
 
 from emostream.arrays import BoolArray
 from emostream.models.significance import interval, resampled_metrics
-from emostream.trainer.evaluation import scores
+from emostream.trainer.evaluation.scoring import scores
 
 FALL = 0.05
 _MOST_PERIODS = 6

@@ -17,8 +17,8 @@ from emostream.models.bundle import Bundle
 from emostream.models.registry import SHIPPED_NAME, Registry, write_atomically
 from emostream.records import Post, Prediction
 from emostream.settings import Settings
-from emostream.trainer.data import Labelled, LabelSet
-from emostream.trainer.evaluation import marks
+from emostream.trainer.data.labelled import Labelled, LabelSet
+from emostream.trainer.evaluation.scoring import marks
 from emostream.trainer.job import Job
 from emostream.trainer.presets import preset_named, train_model
 from emostream.trainer.retraining.base_data import BaseData, load_base_data

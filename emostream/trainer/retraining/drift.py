@@ -16,7 +16,7 @@ from sklearn.model_selection import cross_val_score
 from emostream.arrays import FloatArray
 from emostream.classifier import Classifier
 from emostream.records import Post, Prediction
-from emostream.trainer.evaluation import marks
+from emostream.trainer.evaluation.scoring import marks
 from emostream.trainer.retraining.base_data import BaseData
 
 DRIFT_FROM = 0.5

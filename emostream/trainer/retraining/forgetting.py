@@ -12,8 +12,8 @@ from emostream.labels import EKMAN
 from emostream.models.decision import decide
 from emostream.models.significance import Difference, paired_differences
 from emostream.sources.posts import to_post
-from emostream.trainer.data import Labelled, read_labelled
-from emostream.trainer.evaluation import marks, scores
+from emostream.trainer.data.labelled import Labelled, read_labelled
+from emostream.trainer.evaluation.scoring import marks, scores
 from emostream.trainer.retraining.base_data import BaseData, plain_files
 from emostream.trainer.tuning import fit_thresholds
 
@@ -53,7 +53,7 @@ def on_base_data(model: Classifier, data: BaseData) -> tuple[BoolArray, BoolArra
 
 def _by_language(base: Classifier, candidate: Classifier) -> dict[str, Difference]:
     """On model-written, model-labelled posts that no shipped model has learned from."""
-    with as_file(files("emostream.trainer") / "written-test.csv.gz") as path:
+    with as_file(files("emostream.trainer.data") / "written-test.csv.gz") as path:
         posts = list(plain_files().read(path, lambda values, _: to_post(values)))
         truth = base.label_matrix([post.labels for post in read_labelled(plain_files(), path)])
     before, after = (marks(model.classify(posts), EKMAN) for model in (base, candidate))

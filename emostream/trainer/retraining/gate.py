@@ -7,7 +7,7 @@ import numpy as np
 
 from emostream.arrays import BoolArray
 from emostream.models.significance import paired_differences
-from emostream.trainer.evaluation import by_label
+from emostream.trainer.evaluation.scoring import by_label
 from emostream.trainer.retraining.forgetting import Forgetting
 
 CONFIDENCE = 0.9

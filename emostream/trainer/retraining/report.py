@@ -6,7 +6,7 @@ from html import escape
 from typing import Literal
 
 from emostream.records import SCHEMA
-from emostream.trainer import plots
+from emostream.trainer.evaluation import plots
 from emostream.trainer.retraining.comparison import Comparison
 from emostream.trainer.retraining.drift import DRIFT_FROM, FEWEST_POSTS, Drift
 from emostream.trainer.retraining.gate import Verdict

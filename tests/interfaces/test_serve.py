@@ -16,7 +16,7 @@ from emostream.http_api.limits import LIMITS
 from emostream.http_api.metrics import Metrics
 from emostream.models.registry import Registry
 from emostream.records import to_json
-from emostream.service.access import Access
+from emostream.runtime.access import Access
 from emostream.serving.live_model import open_live_model
 from emostream.settings import Settings
 from tests.support.models import variant

@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 
 from emostream.arrays import FloatArray
 from emostream.errors import EmostreamError
-from emostream.trainer.encoders import Pretrained
+from emostream.trainer.encoders.pretrained import Pretrained
 
 _WORDS_PER_LANGUAGE = 50_000
 _WORDFREQ_CODES = {"tl": "fil"}

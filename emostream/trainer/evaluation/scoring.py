@@ -14,7 +14,7 @@ from emostream.models.metrics import five_metrics, ratio
 from emostream.models.significance import interval, paired_differences, resampled_metrics
 from emostream.models.table import conclude, labels_at
 from emostream.records import Feedback, Post, Prediction
-from emostream.trainer.data import Labelled, targets
+from emostream.trainer.data.labelled import Labelled, targets
 
 
 def evaluate_model(

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from emostream.classifier import Classifier
-from emostream.trainer.data import Labelled
-from emostream.trainer.evaluation import evaluate_model
+from emostream.trainer.data.labelled import Labelled
+from emostream.trainer.evaluation.scoring import evaluate_model
 from emostream.trainer.job import Job
 from emostream.trainer.presets import train_once
 from emostream.trainer.recipes import FAST, EncoderRecipe, with_changes

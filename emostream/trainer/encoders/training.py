@@ -16,18 +16,18 @@ from emostream.models.encoder_pool import TOKENIZER_FILE
 from emostream.models.network import Network, build_network
 from emostream.models.weights import load_weights, save_weights
 from emostream.text.tokens import Vocabulary
-from emostream.trainer.encoders import load_encoder, network_from
-from emostream.trainer.examples import (
+from emostream.trainer.encoders.examples import (
     Encoding,
     member_readings,
     stopping_examples,
     training_examples,
 )
-from emostream.trainer.export import export_graphs
+from emostream.trainer.encoders.export import export_graphs
+from emostream.trainer.encoders.narrowing import narrow_trunk, with_rms_norms
+from emostream.trainer.encoders.pretrained import load_encoder, network_from
+from emostream.trainer.encoders.pruning import prune_vocabulary
 from emostream.trainer.fitting import Fitter, Objective
 from emostream.trainer.job import Job, store_word_lists, training_device
-from emostream.trainer.narrowing import narrow_trunk, with_rms_norms
-from emostream.trainer.pruning import prune_vocabulary
 from emostream.trainer.recipes import EncoderRecipe
 from emostream.trainer.sealing import seal
 

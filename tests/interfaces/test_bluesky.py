@@ -13,8 +13,8 @@ from emostream.settings import Settings
 from emostream.tools.bluesky import following, jetstream
 from emostream.tools.bluesky.cursor import MICROSECONDS, Cursor, open_cursor, save_cursor
 from emostream.tools.bluesky.filters import PostFilter
+from tests.interfaces.jetstream import AUTHOR, LocalJetstream, uri
 from tests.support.servers import wait_until
-from tests.ways.jetstream import AUTHOR, LocalJetstream, uri
 
 
 @pytest.fixture

@@ -11,13 +11,13 @@ from emostream.models.bundle import Blueprint
 from emostream.text.normalizer import Normalizer
 from emostream.text.tokens import Vocabulary
 from emostream.text.word_lists import WordLists
-from emostream.trainer.data import Labelled
-from emostream.trainer.distillation import teachers_opinions
+from emostream.trainer.data.labelled import Labelled
+from emostream.trainer.data.remixing import remixes
+from emostream.trainer.data.sampling import balanced_weights, member_parts
+from emostream.trainer.encoders.distillation import teachers_opinions
 from emostream.trainer.fitting import Examples, PostWindows
 from emostream.trainer.job import Job
 from emostream.trainer.recipes import EncoderRecipe
-from emostream.trainer.remixing import remixes
-from emostream.trainer.sampling import balanced_weights, member_parts
 
 _SAMPLE_POSTS = 1000
 _LIKELY = 0.45

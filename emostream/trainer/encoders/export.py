@@ -15,7 +15,7 @@ from emostream.models.network import Network
 from emostream.models.onnx_backend import TRUNK_GRAPH, member_graph
 from emostream.models.windows import Windows
 from emostream.text.tokens import pack
-from emostream.trainer.quantization import quantize_products
+from emostream.trainer.encoders.quantization import quantize_products
 
 CALIBRATION_POSTS = 400
 

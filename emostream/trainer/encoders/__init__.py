@@ -1,0 +1,1 @@
+"""From a pretrained encoder to the files of an EmoBERTa-X bundle."""

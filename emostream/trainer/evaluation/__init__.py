@@ -1,0 +1,1 @@
+"""Scoring a model on labelled posts, and showing the result."""
