@@ -36,8 +36,10 @@ class SelfAttention(nn.Module):
     def forward(self, states: Tensor, mask: Tensor | None) -> Tensor:
         joined = self.query_key_value(states)
         if torch.compiler.is_exporting():  # ONNX's own operator needs no transposes.
-            heads = {"q_num_heads": self.heads, "kv_num_heads": self.heads}
-            return torch.onnx.ops.attention(*joined.chunk(3, -1), **heads)[0]
+            query, key, value = joined.chunk(3, -1)
+            return torch.onnx.ops.attention(
+                query, key, value, q_num_heads=self.heads, kv_num_heads=self.heads
+            )[0]
         query, key, value = joined.unflatten(-1, (3 * self.heads, -1)).transpose(1, 2).chunk(3, 1)
         visible = None if mask is None else mask[:, None, None, :]
         attend = functional.scaled_dot_product_attention if states.is_cuda else _attend_on_cpu

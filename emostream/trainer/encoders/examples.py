@@ -92,7 +92,7 @@ def _own_targets(job: Job, posts: Sequence[Labelled]) -> FloatArray:
 
 def _balanced(recipe: EncoderRecipe, job: Job, targets: FloatArray) -> FloatArray:
     likely = (targets[:, :, : len(job.labels.labels)] >= _LIKELY).any(1)
-    return balanced_weights(likely, recipe.balance)
+    return balanced_weights(np.asarray(likely), recipe.balance)
 
 
 def _by_member(job: Job, targets: FloatArray, members: int) -> FloatArray:

@@ -48,7 +48,7 @@ def _export(part: nn.Module, inputs: list[Tensor], path: Path) -> list[Tensor]:
     graph = model.graph
     # The exporter notes a stack trace on each node, which names the trainer's own folders.
     for item in (graph, *graph.node, *graph.value_info, *graph.input, *graph.output):
-        del item.metadata_props[:]
+        item.ClearField("metadata_props")
     outputs, seen = _run_watching_products(part, inputs)
     quantize_products(model, seen)
     onnx.save(model, path)

@@ -112,8 +112,8 @@ def with_rms_norms(
             (layer.attention.query_key_value, layer.projection, layer.attention_norm),
             (layer.expand, layer.contract, layer.output_norm),
         ):
-            first.bias += first.weight @ bias
-            last.bias += bias
+            first.bias.add_(first.weight @ bias)
+            last.bias.add_(bias)
             bias = norm.get_parameter("bias")
     shape = replace(shape, norm="rms")
     converted = build_network(shape, dropout)

@@ -22,7 +22,7 @@ from emostream.feedback.anchors import anchor_texts
 from emostream.feedback.entries import FeedbackSet
 from emostream.feedback.learner import Learner
 from emostream.feedback.trained_on import TrainedPost, save_trained_posts
-from emostream.models.bundle import Bundle
+from emostream.models.bundle import Bundle, Provenance
 from emostream.models.encoder_pool import EncoderPool
 from emostream.models.ensemble import Ensemble
 from emostream.models.network import build_network
@@ -70,7 +70,7 @@ def retrain(
             place = folder / source.folder.relative_to(base.bundle.folder)
             _retrain_part(base.learners[part.ensemble], feedback, base_texts, settings, place)
             Bundle.seal(place, source.manifest)
-    provenance = {"retrained_from": base.version, "feedback_posts": len(feedback)}
+    provenance = Provenance(retrained_from=base.version, feedback_posts=len(feedback))
     return Bundle.seal(folder, replace(base.bundle.manifest, provenance=provenance))
 
 
