@@ -32,7 +32,6 @@ from tests.dashboard.support import Client
 from tests.support.servers import wait_until
 
 WEEK = 6.9 * 86_400
-GROUPS = 10_000
 SEGMENT_POSTS = 31_250
 ARRIVING_A_SECOND = 2000
 VIEWS = {
@@ -64,27 +63,27 @@ def sample_predictions(data):
     return [orjson.loads(to_json(p)) for p in Classifier.load(device="cpu").classify(texts)]
 
 
-def predictions(samples, prefix):
+def predictions(samples, groups, prefix):
     """Endless. Each has its own id and author, and nine in ten a word that no other has."""
     rng = random.Random(prefix)
     for number in count():
         sample = rng.choice(samples)
         yield sample | {
             "id": f"{prefix}-{number}",
-            "group": f"g{rng.randrange(GROUPS)}",
+            "group": f"g{rng.randrange(groups)}",
             "author": f"a{rng.randrange(10**6)}",
             "text": f"{rng.getrandbits(40):x} {sample['text']}" if number % 10 else sample["text"],
         }
 
 
-def fill(folder, topic, samples, posts):
+def fill(folder, topic, source, posts):
     """One segment is written as usual, and copied to later times under new ids and fingerprints."""
     database, rng = Database(folder, topic), np.random.default_rng(0)
     db, copies = database.writer, -(-posts // SEGMENT_POSTS)
     start, shift = time.time() - WEEK, round(1000 * WEEK / copies)
     db.execute("PRAGMA journal_mode = OFF")
     batch = []
-    for number, post in enumerate(islice(predictions(samples, "kept"), SEGMENT_POSTS)):
+    for number, post in enumerate(islice(source, SEGMENT_POSTS)):
         post["time"] = at = start + shift / 1000 * number / SEGMENT_POSTS
         keys = (key_of(post["id"]), 0, read_observation(post, at).fingerprint)
         sets = (tuple(post[name]) for name in ("labels", "fine", "tags"))
@@ -171,11 +170,11 @@ def views(site, client, source):
     feeder.join()
 
 
-def main(data, posts, backlog):
+def main(data, posts, backlog, groups):
     samples = sample_predictions(data)
-    source = predictions(samples, "live")
+    kept, source = (predictions(samples, groups, prefix) for prefix in ("kept", "live"))
     with servers() as (kafka, _), new_site(kafka, partitions=8) as site:
-        size = fill(site.settings["state_dir"], site.topics["emotions"], samples, posts)
+        size = fill(site.settings["state_dir"], site.topics["emotions"], kept, posts)
         client, _ = start(site)
         views(site, client, source)
         wait_until(lambda: not client.get("status")["lag_records"], 600)
@@ -189,7 +188,7 @@ def main(data, posts, backlog):
             send(site, source, 10_000)
         client, with_backlog = start(site)
         following = cpu_seconds(client.service) - starting
-        table(f"With {posts:,} posts kept, in {GROUPS:,} groups", "Measured")
+        table(f"With {posts:,} posts kept, in {groups:,} groups", "Measured")
         row("Disk", f"{size / 1e9:.2f} GB")
         row("From a restart to following live", f"{seconds:.1f} s ({starting:.1f} s of CPU)")
         rates = f"{backlog / max(with_backlog - seconds, 0.1):,.0f} a second"
@@ -198,5 +197,5 @@ def main(data, posts, backlog):
 
 
 if __name__ == "__main__":
-    options = arguments(__doc__, posts=5_000_000, backlog=300_000)
-    main(options.data, options.posts, options.backlog)
+    options = arguments(__doc__, posts=5_000_000, backlog=300_000, groups=10_000)
+    main(options.data, options.posts, options.backlog, options.groups)

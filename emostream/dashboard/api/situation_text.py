@@ -120,7 +120,7 @@ class _Writer:
         )
         return (
             f'<svg viewBox="0 0 700 140" role="img" aria-label="Posts over time">{bars}'
-            f'<text y="12">{most:,} posts in {_duration(self._series.step)}</text>'
+            f'<text y="12">At most {most:,} posts in {_duration(self._series.step)}</text>'
             f'<text y="136">{self._when(self._series.start)}</text>'
             f'<text x="700" y="136" text-anchor="end">{self._when(self._series.end)}</text></svg>'
         )

@@ -126,7 +126,7 @@ def series_of(selection: Selection) -> Series:
 
 
 async def get_series(parts: Parts, query: Filters) -> Series:
-    """How many posts match over time, by label, in at most about 120 steps."""
+    """How many posts match over time, by label, in at most about 100 steps."""
     where = await query.checked(parts)
     return await parts.database.read(lambda db: series_of(Selection(db, where)))
 

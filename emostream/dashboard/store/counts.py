@@ -16,7 +16,7 @@ ALL = "all"
 EVERY_GROUP = -1
 _ARCHIVE_STEP, _GROUP_ARCHIVE_STEP = 600_000, 3_600_000
 _STEPS = [1000 * s for s in (1, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200)]
-_MOST_STEPS = 120
+_MOST_STEPS = 100
 
 
 @dataclass(frozen=True, slots=True)
