@@ -322,3 +322,35 @@ def test_a_damaged_file_is_read_or_refused(tmp_path, case):
         except EmostreamError as error:
             messages = [str(error)]
         assert all(map(str.isprintable, messages))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "fear;i feel scared\njoy;i feel fine\n",
+        "i feel scared;fear;train\ni feel fine;joy;train\n",
+        "1;i feel scared;fear\n2;i feel fine;joy\n",
+        "0,i feel scared,fear\n1,i feel fine,joy\n",
+    ],
+)
+def test_labels_in_unknown_columns_are_never_read_as_text(tmp_path, content):
+    with pytest.raises(EmostreamError, match="labels but no header"):
+        read(tmp_path / "a.txt", content)
+
+
+def test_lines_that_begin_with_an_emotions_name_are_posts(tmp_path):
+    lines = ["Love, always", "Surprise, surprise!"]
+    assert read(tmp_path / "a.txt", "\n".join(lines)) == ([(None, line) for line in lines], [])
+
+
+def test_a_replys_status_message_does_not_hide_its_posts(tmp_path):
+    assert read(tmp_path / "a.json", json.dumps({"message": "OK", "data": OBJECTS})) == (WANTED, [])
+    post = {"message": "so scared", "data": [{"width": 640}]}
+    assert read(tmp_path / "a.json", json.dumps(post)) == ([(None, "so scared")], [])
+
+
+def test_a_post_wrapped_in_data_keeps_its_usual_fields(tmp_path):
+    fields = {"author": "ana", "group": "north", "link": "https://example.org/7"}
+    record = {"data": {"id": "7", "text": "help", "timestamp": TIME.isoformat(), **fields}}
+    posts, _ = read(tmp_path / "a.jsonl", json.dumps(record), lambda values, _: to_post(values))
+    assert posts == [Post("help", "7", TIME, **fields)]

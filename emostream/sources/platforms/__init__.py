@@ -40,6 +40,8 @@ def read_shape(document: Document) -> Outcome:
     usual = usual_values(document)
     if _MARKS.isdisjoint(document):
         return usual
+    if _is_status_message(document, usual.get("text")):
+        del usual["text"]
     # A record with a text of its own is no envelope or notice, whatever its other fields are.
     has_text = isinstance(usual.get("text"), str)
     if not has_text and document.keys() <= x.NOTICES:
@@ -69,6 +71,13 @@ def page_items(document: Document) -> list[Any] | None:
         return None
     lists = (document.get(name) for name in _PAGE_FIELDS)
     return next((items for items in lists if as_objects(items)), None)
+
+
+def _is_status_message(document: Document, text: Any) -> bool:
+    """Whether `text` is the "OK" of a reply such as {"message": "OK", "data": [posts]}."""
+    if text is None or text is not document.get("message") or "id" in document:
+        return False
+    return any("text" in usual_values(item) for item in as_objects(document.get("data"))[:1])
 
 
 def _own(record: Document) -> Outcome:

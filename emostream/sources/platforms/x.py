@@ -6,7 +6,7 @@ Version 2 says "tweet" or "post" in its names, depending on its age.
 from typing import Any
 
 from emostream.sources.decoding import Document
-from emostream.sources.fields import Values
+from emostream.sources.fields import Values, usual_values
 from emostream.sources.platforms.nodes import Outcome, as_object, as_objects, deletion, unescaped
 
 NOTICES = frozenset(
@@ -47,7 +47,11 @@ def v2_message(message: Document) -> Outcome:
     if "text" not in post:
         return notice(post) if post and post.keys() <= NOTICES else {}
     rule = next(iter(as_objects(message.get("matching_rules"))), {})
-    return v2_post(_with_original(post, _included(message))) | {"group": rule.get("tag")}
+    known = v2_post(_with_original(post, _included(message))) | {"group": rule.get("tag")}
+    # Other feeds wrap a post in `data` too, with the usual names for its fields.
+    usual = usual_values(post)
+    known |= {field: usual[field] for field in ("group", "link") if usual.get(field)}
+    return usual | {field: value for field, value in known.items() if value is not None}
 
 
 def v2_post(post: Document) -> Values:
