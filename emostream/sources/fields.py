@@ -127,7 +127,7 @@ class FieldMap:
         }
         passed = filter(None, map(str.strip, (settings.pass_fields or "").split(",")))
         self.passed = {name: Selector("pass_fields", name) for name in passed}
-        self.required = _given_as_flags(settings) if self.chosen else set()
+        self.required = _given_as_flags(settings) & self.chosen.keys() if self.chosen else set()
         """A flag is about the input at hand. A standing setting describes the posts topic, so
         other input may have the usual names in its place."""
 

@@ -38,7 +38,10 @@ class Jetstream:
 
     def __init__(self, settings: Settings, wanted: PostFilter) -> None:
         self._url = _websocket_url(settings.jetstream_url)
-        self._reader = RecordReader(settings)
+        # These two settings describe the topic's other producers. Here they would cost a post its
+        # at:// id, and its deletion would then not find it.
+        without_fields = settings.model_copy(update={"text_field": None, "id_field": None})
+        self._reader = RecordReader(without_fields)
         self._wanted = wanted
         self._first_connected_us: int | None = None
         self._resumed_from: int | None = None
