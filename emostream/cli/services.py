@@ -39,9 +39,9 @@ def check(
     """Try the model, Redis, the broker and its topics, and show how records would be read."""
     import asyncio
 
-    from emostream.tools.check import Checkup
+    from emostream.tools.check import SetupCheck
 
-    if not asyncio.run(Checkup(start_service(context, quiet=True), print).run()):
+    if not asyncio.run(SetupCheck(start_service(context, quiet=True), print).run()):
         raise typer.Exit(1)
 
 

@@ -41,15 +41,15 @@ async def run_demo(settings: Settings, feed: Feed) -> None:
             state_dir=Path(folder) / "state",
             **{name: getattr(settings, name) for name in _KEPT_SETTINGS},
         )
-        show = _Show(own, feed)
+        demo = _Demo(own, feed)
         await run_together(
             run_worker(own.model_copy(update={"http_host": "127.0.0.1", "http_port": 0})),
-            run_dashboard(own, show.announce),
-            show.run(),
+            run_dashboard(own, demo.announce),
+            demo.run(),
         )
 
 
-class _Show:
+class _Demo:
     def __init__(self, settings: Settings, feed: Feed) -> None:
         self._settings = settings
         self._feed = feed
@@ -76,7 +76,7 @@ class _Show:
             await run_together(self._send_posts(), self._print_predictions(), self._print_alerts())
 
     async def _send_posts(self) -> None:
-        """It waits for the worker, because this broker drops what it has no room for."""
+        """Sends the feed at the worker's pace, because this broker drops what it cannot hold."""
         sent, topic = 0, self._settings.posts_topic
         async with open_publisher(self._settings) as publisher:
             async for batch in self._feed.batches:

@@ -39,7 +39,7 @@ class Batcher:
         self._is_gathered = asyncio.Event()
 
     async def classify(self, posts: Sequence[Post]) -> list[Prediction]:
-        """Raises what the classifier raises on these posts, never on another caller's."""
+        """One prediction for each post, in order. Another caller's bad post never fails it."""
         predictions = []
         for part, size in _parts(posts):
             job = _Job(part, size, asyncio.get_running_loop().create_future())

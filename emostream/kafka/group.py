@@ -1,8 +1,8 @@
-"""What the workers' consumer group keeps in Kafka: a bookmark in each partition.
+"""What the workers' consumer group keeps in Kafka: a checkpoint in each partition.
 
-A bookmark is a committed offset, with the rest of its fields as the commit's metadata. Kafka drops
-a deleted topic's offsets, so the bookmarks in the feedback topic also name the posts topic. They
-are the proof that the group has read it before, and under which id.
+A checkpoint is a committed offset, with the rest of its fields as the commit's metadata. Kafka
+drops a deleted topic's offsets, so the checkpoints in the feedback topic also name the posts topic.
+They show that the group has read it before, and under which id.
 """
 
 import asyncio
@@ -24,7 +24,7 @@ log = structlog.get_logger()
 _ANSWER_SECONDS = 60
 
 
-class Bookmark(BaseModel, frozen=True):
+class Checkpoint(BaseModel, frozen=True):
     offset: int = 0
     topic_ids: dict[str, str | None] = {}
     """By name, the topics as they were when this was committed."""
@@ -35,7 +35,7 @@ class Bookmark(BaseModel, frozen=True):
     """When the posts topic was last found to have been deleted and made again."""
 
     @classmethod
-    def from_commit(cls, commit: OffsetAndMetadata) -> "Bookmark":
+    def from_commit(cls, commit: OffsetAndMetadata) -> "Checkpoint":
         try:
             return cls.model_validate_json(commit.metadata or "").changed(offset=commit.offset)
         except ValidationError:  # Set by Kafka's own tools, or by version 0.1.
@@ -45,7 +45,7 @@ class Bookmark(BaseModel, frozen=True):
         metadata = self.model_dump_json(exclude={"offset"}, exclude_defaults=True)
         return OffsetAndMetadata(self.offset, metadata)
 
-    def changed(self, **fields: object) -> "Bookmark":
+    def changed(self, **fields: object) -> "Checkpoint":
         return self.model_copy(update=fields)
 
     def predates(self, topic: str, current_id: str | None) -> bool:
@@ -53,32 +53,34 @@ class Bookmark(BaseModel, frozen=True):
         return is_another_topic(self.topic_ids.get(topic), current_id)
 
 
-async def read_bookmarks(
+async def read_checkpoints(
     consumer: AIOKafkaConsumer, partitions: Iterable[TopicPartition]
-) -> dict[TopicPartition, Bookmark]:
-    """For the partitions that have one. It waits for as long as the group's coordinator is away."""
+) -> dict[TopicPartition, Checkpoint]:
+    """The checkpoint of each partition that has one. Waits while the coordinator is away."""
     # The public `committed` takes one partition a request, and drops the metadata.
     commits = await consumer._coordinator.fetch_committed_offsets(list(partitions))
-    return {p: Bookmark.from_commit(commit) for p, commit in commits.items() if commit.offset >= 0}
+    return {
+        p: Checkpoint.from_commit(commit) for p, commit in commits.items() if commit.offset >= 0
+    }
 
 
 class GroupView:
-    """The group as seen from outside. Running workers do not notice."""
+    """The group's committed state, read without joining it, so no rebalance follows."""
 
     def __init__(
         self,
         consumer: AIOKafkaConsumer,
         topics: dict[str, TopicInfo],
-        bookmarks: dict[TopicPartition, Bookmark],
+        checkpoints: dict[TopicPartition, Checkpoint],
         posts_topic: str,
     ) -> None:
         self.consumer = consumer
-        self.bookmarks = bookmarks
+        self.checkpoints = checkpoints
         self.posts_topic_id, count = topics.get(posts_topic, TopicInfo(None, 0))
         self.posts_partitions = [TopicPartition(posts_topic, number) for number in range(count)]
         self.has_started = any(
-            place.topic == posts_topic or posts_topic in bookmark.topic_ids
-            for place, bookmark in bookmarks.items()
+            tp.topic == posts_topic or posts_topic in checkpoint.topic_ids
+            for tp, checkpoint in checkpoints.items()
         )
 
 
@@ -90,9 +92,9 @@ async def open_group(settings: Settings) -> AsyncIterator[GroupView]:
         async with started(consumer, settings), asyncio.timeout(_ANSWER_SECONDS):
             names = [settings.posts_topic, settings.feedback_topic]
             topics = await describe_topics(consumer, names)
-            places = [TopicPartition(t, n) for t in topics for n in range(topics[t].partitions)]
-            bookmarks = await read_bookmarks(consumer, places)
-            yield GroupView(consumer, topics, bookmarks, settings.posts_topic)
+            tps = [TopicPartition(t, n) for t in topics for n in range(topics[t].partitions)]
+            checkpoints = await read_checkpoints(consumer, tps)
+            yield GroupView(consumer, topics, checkpoints, settings.posts_topic)
     except TimeoutError:
         raise EmostreamError(f"Kafka gave no answer about the group {settings.group_id}") from None
 
@@ -105,7 +107,7 @@ async def skip_backlog_once(settings: Settings) -> None:
         group.consumer.assign(group.posts_partitions)
         ends = await group.consumer.end_offsets(group.posts_partitions)
         ids = {settings.posts_topic: group.posts_topic_id}
-        commits = {p: Bookmark(offset=end, topic_ids=ids).to_commit() for p, end in ends.items()}
+        commits = {p: Checkpoint(offset=end, topic_ids=ids).to_commit() for p, end in ends.items()}
         # Kafka refuses this once the group has a member, and that member has then done it.
         with suppress(errors.CommitFailedError):
             await group.consumer.commit(commits)

@@ -39,8 +39,8 @@ class Outgoing(NamedTuple):
     key: bytes | None = None
     headers: Sequence[tuple[str, bytes]] = ()
     lane: int | None = None
-    """Records of one lane share a partition, and so keep their order. None goes by the key."""
-    smaller: Callable[[], "Outgoing"] | None = None
+    """The partition, modulo the topic's count of them. With None, the key decides."""
+    fallback: Callable[[], "Outgoing"] | None = None
     """What to send in its place if the broker finds it too large."""
 
 
@@ -54,16 +54,18 @@ def feedback_record(feedback: Feedback, topic: str) -> Outgoing:
 class Publisher:
     """One batch at a time is in flight for each partition, so a retry cannot reorder records."""
 
-    def __init__(self, producer: AIOKafkaProducer, settings: Settings, patience: float) -> None:
+    def __init__(
+        self, producer: AIOKafkaProducer, settings: Settings, retry_seconds: float
+    ) -> None:
         self._producer = producer
         self._settings = settings
-        self._patience = patience
+        self._retry_seconds = retry_seconds
         self._next_lane = 0
         self._bytes_in_flight = 0
         self._has_room = asyncio.Event()
 
     async def publish(self, records: Sequence[Outgoing]) -> None:
-        """Raises `EmostreamError` if a write is refused, or the patience runs out."""
+        """Raises `EmostreamError` if a write is refused, or `retry_seconds` have passed."""
         counts = {t: len(await self._partitions(t)) for t in {record.topic for record in records}}
         self._next_lane += 1
         by_partition = defaultdict(list)
@@ -81,10 +83,10 @@ class Publisher:
         return await self._retry(topic, lambda: self._producer.partitions_for(topic))
 
     async def _send_in_order(self, topic: str, partition: int, records: list[Outgoing]) -> None:
-        sent, most = 0, len(records)
+        sent, max_records = 0, len(records)
         while sent < len(records):
             batch = self._producer.create_batch()
-            for record in records[sent : sent + most]:
+            for record in records[sent : sent + max_records]:
                 headers = list(record.headers)
                 if not batch.append(
                     timestamp=None, key=record.key, value=record.value, headers=headers
@@ -95,11 +97,11 @@ class Publisher:
                 await self._retry(topic, partial(self._deliver, batch, topic, partition))
             except _TOO_LARGE:
                 if count > 1:
-                    most = count // 2
+                    max_records = count // 2
                     continue
-                if (smaller := records[sent].smaller) is None:
+                if (fallback := records[sent].fallback) is None:
                     raise EmostreamError(f"a record is too large for the topic {topic}") from None
-                await self.publish([smaller()])
+                await self.publish([fallback()])
             sent += count
 
     async def _deliver(self, batch: BatchBuilder, topic: str, partition: int) -> None:
@@ -115,7 +117,7 @@ class Publisher:
             self._has_room.set()
 
     async def _retry(self, topic: str, attempt: Callable[[], Any]) -> Any:
-        give_up_at = asyncio.get_running_loop().time() + self._patience
+        give_up_at = asyncio.get_running_loop().time() + self._retry_seconds
         while True:
             try:
                 return await attempt()
@@ -138,8 +140,8 @@ class Publisher:
 
 
 @asynccontextmanager
-async def open_publisher(settings: Settings, patience: float = 30) -> AsyncIterator[Publisher]:
-    """`patience` is for how many seconds a write is tried again through an outage."""
+async def open_publisher(settings: Settings, retry_seconds: float = 30) -> AsyncIterator[Publisher]:
+    """A publisher that retries each write for up to `retry_seconds` of an outage."""
     producer = AIOKafkaProducer(
         **client_options(settings),
         acks="all",
@@ -147,4 +149,4 @@ async def open_publisher(settings: Settings, patience: float = 30) -> AsyncItera
         compression_type=None if settings.compression == "none" else settings.compression,
     )
     async with started(producer, settings):
-        yield Publisher(producer, settings, patience)
+        yield Publisher(producer, settings, retry_seconds)

@@ -1,4 +1,4 @@
-"""Reading a topic outside any consumer group: nothing is committed, and nobody else notices."""
+"""Reading a topic outside any consumer group: nothing is committed, and no group rebalances."""
 
 import asyncio
 import time
@@ -27,11 +27,11 @@ _REFRESH_SECONDS = 1
 
 
 class TopicRecreatedError(EmostreamError):
-    """The topic was deleted and made again. The reader now stands at the new one's start."""
+    """The topic was deleted and made again. The reader is now at the new one's start."""
 
 
 class TopicReader:
-    """It picks up partitions that are added later, and reads those from their start."""
+    """Reads all of a topic's partitions, and any that are added later from their start."""
 
     def __init__(self, consumer: AIOKafkaConsumer, topic: str) -> None:
         self._consumer = consumer
@@ -63,7 +63,7 @@ class TopicReader:
         self._next |= offsets
 
     async def seek_last(self, records: int) -> None:
-        """So that about that many are left to read, shared among the partitions."""
+        """Seeks so that about `records` are left to read, shared among the partitions."""
         starts, ends = await self.starts(), await self.ends()
         held = max(1, sum(ends[p] - starts[p] for p in ends))
         shares = {p: -(-records * (ends[p] - starts[p]) // held) for p in ends}
@@ -94,8 +94,8 @@ class TopicReader:
         Raises `TopicRecreatedError`, once, before any record of a topic that was made again.
         """
         fetched = await self._consumer.getmany(*only, timeout_ms=seconds * 1000, max_records=2000)
-        firsts = {place: records[0].offset for place, records in fetched.items()}
-        if any(offset < self._next.get(place, 0) for place, offset in firsts.items()):
+        firsts = {tp: records[0].offset for tp, records in fetched.items()}
+        if any(offset < self._next.get(tp, 0) for tp, offset in firsts.items()):
             self._start_over(None)  # The only sign on a broker with no ids.
         self._next |= firsts
         try:
@@ -107,15 +107,15 @@ class TopicReader:
             if not is_retriable(error):
                 raise
             return {}
-        self._next |= {place: records[-1].offset + 1 for place, records in fetched.items()}
-        return {place: as_records(records) for place, records in fetched.items()}
+        self._next |= {tp: records[-1].offset + 1 for tp, records in fetched.items()}
+        return {tp: as_records(records) for tp, records in fetched.items()}
 
     async def unread(self, ends: Mapping[TopicPartition, int]) -> list[TopicPartition]:
         await self.partitions()
         return [p for p, end in ends.items() if await self._consumer.position(p) < end]
 
     async def to_the_end(self) -> AsyncIterator[list[Record]]:
-        """From where it stands to where the topic ends now."""
+        """Batches up to the topic's present end. Raises `TimeoutError` if Kafka stalls."""
         ends = await self.ends()
         while True:
             async with asyncio.timeout(_STALL_SECONDS):
@@ -138,7 +138,7 @@ class TopicReader:
             return False
         partitions = [TopicPartition(self._topic, number) for number in range(count)]
         self._consumer.assign(partitions)  # This forgets every position.
-        self.seek({place: self._next[place] for place in partitions if place in self._next})
+        self.seek({tp: self._next[tp] for tp in partitions if tp in self._next})
         return True
 
     def _start_over(self, topic_id: str | None) -> NoReturn:

@@ -12,9 +12,10 @@ _PAUSE_SECONDS = 0.1
 
 
 class Batches(Generic[Item]):
-    """Full batches while items keep coming, and whatever has come once they pause.
+    """Yields `items` in order, in batches: when one is full, or else every 0.1 s.
 
-    A thread reads at most one batch ahead, so memory stays flat.
+    A thread reads at most one batch ahead, so memory stays flat. `size` gives an item's characters.
+    An error from `items` is raised after the items that came before it.
     """
 
     def __init__(self, items: Iterable[Item], size: Callable[[Item], int]) -> None:

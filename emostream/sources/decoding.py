@@ -26,7 +26,7 @@ _NOT_WORDS = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?:.{15,}=$|(?=.*\d).{40})")
 
 
 def decode(value: bytes) -> Document | str | None:
-    """None for a record that holds nothing: JSON's null, or a keep-alive."""
+    """A JSON object, bare text, or None for null and a keep-alive. Raises `UnreadableError`."""
     if len(value) > MAX_RECORD_BYTES:
         raise UnreadableError(TOO_LARGE)
     if value.startswith(b'{"'):
@@ -62,12 +62,15 @@ def decode_text(text: str) -> Document | str | None:
 
 
 def unquoted(string: str) -> Document | str | None:
-    """What a JSON string stands for. Serializing twice is a common slip in producers."""
+    """A JSON string's text, or the object in it if its producer serialized it twice."""
     return decode_text(string) if _OPENS_AS_JSON.match(string) else bare_text(string)
 
 
 def bare_text(text: str) -> Document | str:
-    """`text`, if a person could have written it, or the JSON object that it is the base64 of."""
+    """`text` itself, or the JSON object that it holds in base64.
+
+    Raises `UnreadableError` for binary data and for any other base64.
+    """
     if _CONTROL.search(text):
         raise UnreadableError("binary data, not UTF-8 text or JSON")
     if _BASE64.fullmatch(text):
@@ -98,7 +101,7 @@ def parse_json(data: bytes | str) -> Any:
 
 
 def whole_characters(text: str) -> str:
-    """A string cut in the middle of an emoji leaves half of one, which JSON cannot carry."""
+    """Replaces lone surrogates, such as half of a cut emoji, which UTF-8 cannot encode."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 

@@ -27,9 +27,10 @@ def is_blank(line: str) -> bool:
 def find_header(
     head: list[Line], fields: FieldMap, is_table: bool
 ) -> tuple[int, Header, str] | None:
-    """Its place among the first lines, and its delimiter.
+    """The header's index in `head`, the header and its delimiter. None if there is no header.
 
-    `is_table` is whether the file's name says so. If not, "Call me, text, anything!" is a post.
+    `is_table` is whether the file's suffix is .csv or .tsv. In other files a header must look less
+    like prose, so that "Call me, text, anything!" is read as a post.
     """
     headers, delimiters = [], {}
     for at, (_, line) in enumerate(head):
@@ -50,10 +51,11 @@ def find_header(
 
 
 def split_rows(lines: Iterator[Line], delimiter: str, width: int) -> Iterator[Cells]:
-    """A stray quote spoils its own line only: the lines that it swallowed are read again.
+    """Yields each row's line number with its cells, or with the error that it has.
 
-    A quote that opens among those would run on to the same failure, so all but the last of them
-    are read as rows of one line. No line is read more than three times.
+    A stray quote fails only its own line: the lines that it swallowed are read again. A quote that
+    opens among those would run on to the same failure, so all but the last of them are read as rows
+    of one line. No line is read more than three times.
     """
     taken: list[Line] = []
     again: list[Line] = []
@@ -98,7 +100,7 @@ def _checked(number: int, cells: list[str]) -> Cells:
 
 
 def _unquoted_row(line: Line, delimiter: str, width: int) -> Cells:
-    """Files with tabs or with one column often have no quoting at all."""
+    """Splits a line with no regard to quotes, which TSV and one-column files often do not use."""
     cells = line[1].rstrip("\n").split(delimiter)
     if len(cells) == width and delimiter in ("\t", _NO_DELIMITER):
         return _checked(line[0], cells)
@@ -106,7 +108,7 @@ def _unquoted_row(line: Line, delimiter: str, width: int) -> Cells:
 
 
 def _one_line_row(line: Line, delimiter: str, width: int) -> Cells:
-    """Without all its cells, it is more likely a part of the post whose quote is broken."""
+    """Parses one line as a row. With too few cells it is an error: likely part of a broken post."""
     try:
         cells = next(_parse(iter([line[1]]), delimiter))
     except csv.Error:

@@ -32,7 +32,7 @@ _TIME_OF_DAY = re.compile(r"\s*\d\d?(?::\d\d|\s*[AaPp]\.?[Mm])")
 
 
 def folded(name: str) -> str:
-    """ "Created At", "createdAt" and "created_at" are one name."""
+    """The name's letters and digits in lower case, so that "Created At" matches "created_at"."""
     return _NOT_ALPHANUMERIC.sub("", name.lower())
 
 
@@ -46,7 +46,7 @@ class _Layout(NamedTuple):
 
 
 class _Layouts(dict[tuple[str, ...], _Layout]):
-    """What each set of names means. A stream has few sets, so each is worked out once."""
+    """A bounded cache, by a record's field names, of which name holds which field."""
 
     _MAX_BYTES = 16_000_000
     _bytes = 0
@@ -117,7 +117,7 @@ class Selector:
 
 
 class FieldMap:
-    """The user's own choice of fields."""
+    """The selectors of the `*_field` settings (`chosen`) and of `pass_fields` (`passed`)."""
 
     def __init__(self, settings: Settings) -> None:
         self.chosen = {
@@ -128,8 +128,8 @@ class FieldMap:
         passed = filter(None, map(str.strip, (settings.pass_fields or "").split(",")))
         self.passed = {name: Selector("pass_fields", name) for name in passed}
         self.required = _given_as_flags(settings) & self.chosen.keys() if self.chosen else set()
-        """A flag is about the input at hand. A standing setting describes the posts topic, so
-        other input may have the usual names in its place."""
+        """The fields named by command-line flags, which the input must have. One that is named
+        in the environment describes the posts topic, so other input may use the usual names."""
 
     def columns(self, names: list[str]) -> dict[str, str]:
         """For each field that a table with this header has, the name of its column."""

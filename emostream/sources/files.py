@@ -37,7 +37,7 @@ class FileReader:
         return self._read(path, lambda values, _: to_post(values))
 
     def read_documents(self, path: Path, convert: Callable[[Any, int], Item]) -> Iterator[Item]:
-        """For JSON objects that are not posts, and so are passed on as they are."""
+        """`convert` gets each JSON value unchanged, with its row's number."""
         rows = _rows(path, lambda file: [text_part(path, as_text(file), None)])
         for unit, number, document in rows:
             try:
@@ -92,7 +92,7 @@ def _rows(
 
 
 def _loses_time(values: Values) -> bool:
-    """Reads the time in place."""
+    """Replaces `values["time"]` with its parsed value. True if it was given but is unreadable."""
     written = values.get("time")
     if written:
         values["time"] = read_time(written)
@@ -100,5 +100,5 @@ def _loses_time(values: Values) -> bool:
 
 
 def _printable(message: str) -> str:
-    """A file's name or header may hold a line break, or codes that a terminal would obey."""
+    """Escapes control characters, which a file's name or header may hold."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in message)

@@ -26,7 +26,7 @@ from emostream.sources.tables import HEADER_LINES, no_header, table_rows
 Rows = Iterable[tuple[int, Any]]
 """Each row's number, with its document or the `UnreadableError` that it is."""
 Part = tuple[str, Rows]
-"""Rows, after what they are called in a message, such as "line"."""
+"""What a message calls a row, such as "line", and the rows."""
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _ENOUGH_TO_JUDGE = 4096
@@ -60,7 +60,7 @@ def file_parts(path: Path, file: io.BufferedReader, fields: FieldMap) -> Iterato
 
 
 def text_part(path: Path, file: TextIO, fields: FieldMap | None) -> Part:
-    """With no `fields`, the file must be JSON."""
+    """The rows of JSON, CSV or plain text. With no `fields`, the file must be JSON."""
     number, start = 1, file.readline(_ENOUGH_TO_JUDGE)
     while start and is_blank(start):
         number, start = number + start.endswith("\n"), file.readline(_ENOUGH_TO_JUDGE)

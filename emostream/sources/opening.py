@@ -44,7 +44,10 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 @contextmanager
 def opened(path: Path) -> Iterator[io.BufferedReader]:
-    """The path `-` is standard input. Damage met while reading raises `EmostreamError`."""
+    """The file, decompressed. The path `-` is standard input.
+
+    Raises `EmostreamError` if it cannot be opened, or is found to be damaged while it is read.
+    """
     is_stdin = str(path) == "-"
     try:
         with ExitStack() as stack:
@@ -61,7 +64,7 @@ def opened(path: Path) -> Iterator[io.BufferedReader]:
 
 
 def as_text(file: io.BufferedReader) -> TextIO:
-    """Bytes that are not UTF-8 are kept, so that `check_decoded` can refuse just their row."""
+    """Decodes UTF-8, -16 or -32. Invalid UTF-8 is escaped, for `check_decoded` to refuse by row."""
     start = file.peek(4)
     for mark, encoding in _ENCODINGS:
         if re.match(mark, start):

@@ -29,7 +29,7 @@ def parquet_rows(file: BinaryIO, fields: FieldMap) -> Iterator[Document]:
 
 
 def _readable(kind: Any, is_named: bool) -> Any:
-    """Python's times have no nanoseconds, and older writers leave strings unmarked."""
+    """The type to cast a column to: Python has no nanoseconds, and old strings are binary."""
     if pa.types.is_timestamp(kind):
         return pa.timestamp("us", kind.tz)
     return pa.string() if is_named and pa.types.is_binary(kind) else kind

@@ -20,7 +20,8 @@ _LABEL_SEPARATOR = re.compile(r"[,;|]")
 
 
 def to_post(values: Values) -> Post:
-    """This runs for every record, so a field that is absent costs no call."""
+    """Raises `UnreadableError` if the text is missing or no string, or a name is too long."""
+    # This runs for every record, so a field that is absent costs no call.
     text = values.get("text", MISSING)
     if type(text) is not str:
         if text is MISSING:
@@ -64,7 +65,7 @@ def name_in(values: Values, field: str) -> str | None:
 
 
 def number_as_text(number: float) -> str:
-    """Spreadsheets and pandas hold whole numbers as floats, which are exact up to 2**53."""
+    """Writes 12.0 as "12", as spreadsheets hold ids as floats. Those are exact up to 2**53."""
     return str(int(number) if number.is_integer() and abs(number) <= 2**53 else number)
 
 
@@ -87,7 +88,7 @@ def _language(tags: Any) -> str | None:
 
 
 def _fit_for_json(value: Any, levels_left: int) -> Any:
-    """Avro and Parquet have types that JSON lacks, and the JSON writer stops at 64 bits."""
+    """`value` with strings in place of bytes, times, decimals and integers beyond 64 bits."""
     if isinstance(value, dict | list | tuple):
         if not levels_left:
             raise UnreadableError(TOO_DEEP)

@@ -40,13 +40,13 @@ class DynamicDeserializer:
         )
 
     def _message(self, name: str) -> tuple[Any, Document]:
-        """An empty string is left out on the wire, but an empty text is no missing field."""
+        """A message's deserializer, and "" for each string field, as the wire omits empty ones."""
         descriptor = self._pool.FindMessageTypeByName(name)
         strings = {field.name: "" for field in descriptor.fields if field.type == field.TYPE_STRING}
         return ProtobufDeserializer(GetMessageClass(descriptor)), strings
 
     def _add(self, name: str, schema: Schema | None) -> FileDescriptorProto:
-        """With the files that it imports. Those with no schema come with the libraries."""
+        """Adds a file and its imports to the pool. One with no schema is a well-known type's."""
         if schema is None:
             data = descriptor_pool.Default().FindFileByName(name).serialized_pb
         else:
@@ -71,7 +71,7 @@ class DynamicDeserializer:
 def _message_names(
     messages: Any, indexes: tuple[int, ...], scope: str
 ) -> Iterator[tuple[tuple[int, ...], str]]:
-    """A record names its message by its place in the file, and in the messages around it."""
+    """Each message's index path, by which a record refers to it, and its full name."""
     message: DescriptorProto
     for index, message in enumerate(messages):
         place, name = (*indexes, index), f"{scope}.{message.name}"

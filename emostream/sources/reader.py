@@ -53,13 +53,16 @@ class RecordReader:
         return self._event(document, self.fields.required)
 
     def post(self, value: bytes | None) -> Post | None:
-        """As `read`, for those who have no use for deletions."""
+        """As `read`, but None for a deletion."""
         event = self.read(value)
         return event if isinstance(event, Post) else None
 
     def outcome(self, document: Any, required: Collection[str]) -> Outcome:
-        """Before the fields are checked. A chosen field that the document lacks is looked for
-        under its usual names, unless it is `required`."""
+        """A post's unchecked fields, a deletion, or None for an event that is neither.
+
+        A field that the settings name and the document lacks is looked for under its usual names,
+        unless it is `required`.
+        """
         if not isinstance(document, dict):
             if document is not None and not isinstance(document, str):
                 raise UnreadableError("neither a JSON object nor a text")
@@ -105,7 +108,7 @@ class RecordReader:
         return decode(value)
 
     def _tombstone(self, key: bytes) -> Deletion:
-        """Kafka Connect writes a key as JSON or by a schema, alone or as a record's one field."""
+        """The deletion of the id in `key`: text, or Kafka Connect's JSON, Avro or Protobuf."""
         id: Any = key.decode(errors="replace")
         if key.startswith((b"\0", b'{"', b'"')):
             id = self._decode(key)

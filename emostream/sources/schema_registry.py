@@ -68,7 +68,10 @@ class SchemaDecoder:
         return decode_text(document) if isinstance(document, str) else document
 
     def _fetch(self, value: bytes) -> tuple[str, Deserializer]:
-        """Every request is made here, so a deserializer's later errors are the record's."""
+        """The name and deserializer of the record's schema.
+
+        Every request to the registry is made here, so a later error is always the record's fault.
+        """
         from confluent_kafka.schema_registry.error import SchemaRegistryError
 
         id = int.from_bytes(value[1:FRAME_BYTES])

@@ -35,7 +35,7 @@ def read_header(cells: list[str], above: list[str], fields: FieldMap) -> Header 
 
 
 def best_header(headers: list[tuple[int, Header]]) -> tuple[int, Header] | None:
-    """A title can be a lone word such as "Comment", so two known columns go first."""
+    """The first with two known columns, else the first: a lone "Comment" may be a title."""
     return min(headers, key=lambda found: found[1].known_columns < 2, default=None)
 
 

@@ -3,7 +3,7 @@
 from emostream.records import Deletion, Post, to_json
 
 MARK = "emostream"
-"""The field that says that a record is in this form, whatever the field settings describe."""
+"""The field that marks a record as written by `to_record`, so no field setting is needed."""
 
 
 def to_record(event: Post | Deletion) -> tuple[bytes | None, bytes | None]:

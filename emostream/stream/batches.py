@@ -16,7 +16,7 @@ _FIRST_BATCH = 128
 
 
 class Batch:
-    """Its `records` may be none, where offsets moved without any."""
+    """One fetch on its way to a commit. `records` is empty if only the offsets moved."""
 
     def __init__(self, fetch: Fetch, progress: "Progress") -> None:
         self.records, self.offsets, self.epoch = fetch
@@ -25,11 +25,16 @@ class Batch:
         self._progress = progress
 
     def finish(self, held: Mapping[TopicPartition, int] | None = None) -> None:
-        """Call it once every record's outcome is stored. Commits stay at `held` until the next."""
+        """Lets its offsets be committed. Call it once the broker has confirmed every output.
+
+        Until the next batch finishes, the partitions in `held` are committed at those offsets.
+        """
         self._progress.finish(self, held or {})
 
 
 class Progress:
+    """One topic's unfinished batches, the offsets that are done, and the next batch's size."""
+
     def __init__(self) -> None:
         self.batch_size = _FIRST_BATCH
         self.is_idle = asyncio.Event()

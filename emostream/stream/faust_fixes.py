@@ -37,7 +37,7 @@ _LOST_MEMBERSHIP = (errors.CommitFailedError, errors.IllegalStateError)
 
 class ConsumerThread(driver.AIOKafkaConsumerThread):
     def _create_worker_consumer(self, transport: Any) -> Any:
-        """Stock Faust reads aborted transactions, and has its own copy of the security options."""
+        """Uses our security options and skips aborted transactions, unlike stock Faust."""
         settings: Settings = self.app.settings
         session_ms = int(settings.session_timeout * 1000)
         rebalance_ms = max(session_ms, 30_000)
@@ -69,11 +69,11 @@ class Consumer(driver.Consumer):
 
     async def _drain_messages(self, fetcher: Any) -> None:
         try:
-            await asyncio.gather(*map(self._pump, self.app.topics))
+            await asyncio.gather(*map(self._fetch_loop, self.app.topics))
         except Exception as error:
             self.app.fail(error)
 
-    async def _pump(self, topic: Any) -> None:
+    async def _fetch_loop(self, topic: Any) -> None:
         app, name = self.app, topic.get_topic_name()
         client, progress = self._thread._ensure_consumer(), app.progress[name]
         reader = self.readers[name] = GroupReader(
@@ -87,10 +87,10 @@ class Consumer(driver.Consumer):
                 await batch.taken.wait()
 
     async def perform_seek(self) -> None:
-        """`GroupReader` starts each assignment at the committed offsets."""
+        """Does nothing: `GroupReader` starts each assignment at the committed offsets."""
 
     async def verify_all_partitions_active(self) -> None:
-        """It times single events, of which there are none; `/healthz` watches batches."""
+        """Does nothing: Faust's check times single events, and `/healthz` watches batches."""
 
     async def wait_empty(self) -> None:
         """Before a rebalance or a stop: finish what is in hand, so that nobody repeats it."""
@@ -105,7 +105,7 @@ class Consumer(driver.Consumer):
             return all(await asyncio.gather(*map(self._commit_topic, self.readers)))
 
     async def _commit_topic(self, name: str) -> bool:
-        """Stock Faust crashes on a commit that a broker restart or a rebalance upsets."""
+        """Whether the commit succeeded. A broker restart or a rebalance does not fail the app."""
         try:
             await self._in_thread(self.readers[name].commit(*self.app.progress[name].to_commit()))
         except _LOST_MEMBERSHIP:
@@ -125,7 +125,7 @@ class Consumer(driver.Consumer):
         return lags
 
     async def disconnect(self) -> None:
-        """Leaving the group hands the partitions on at once, without a session timeout."""
+        """Leaves the group, so that the partitions move without a session timeout."""
         with suppress(errors.KafkaError):
             await self._in_thread(self._thread._ensure_consumer().stop())
 
@@ -179,7 +179,7 @@ class BatchApp(faust.App):
         self.agent(self.topic(topic), name=name)(agent)
 
     def FlowControlQueue(self, *_: Any, **__: Any) -> Any:
-        """A rebalance empties a stock queue, and the batch in it would never be done."""
+        """A queue that a rebalance does not empty, so that every batch in it is finished."""
         return ThrowableQueue(flow_control=FlowControlEvent(initially_suspended=False), maxsize=8)
 
     def fail(self, error: BaseException) -> None:
@@ -209,4 +209,4 @@ class BatchApp(faust.App):
         return Transport(self.conf.broker_consumer, self, loop=self.loop)
 
     async def on_first_start(self) -> None:
-        """Stock Faust makes a data folder here, for tables that this app does not have."""
+        """Does nothing: stock Faust would make a data folder, and this app has no tables."""

@@ -1,4 +1,4 @@
-"""One topic as a member of the consumer group reads it, such that no record is passed in silence.
+"""Reads one topic as a member of the consumer group, and reports any records that it missed.
 
 aiokafka is told never to pick an offset itself, since it would hide what it jumped over.
 """
@@ -12,7 +12,7 @@ from typing import NamedTuple
 from aiokafka import AIOKafkaConsumer, TopicPartition, errors
 
 from emostream.kafka.connection import is_retriable
-from emostream.kafka.group import Bookmark, read_bookmarks
+from emostream.kafka.group import Checkpoint, read_checkpoints
 from emostream.kafka.metadata import describe_topics, is_another_topic
 from emostream.kafka.record import Record, as_records
 from emostream.stream.losses import Losses
@@ -27,7 +27,7 @@ class Fetch(NamedTuple):
     offsets: Offsets
     """What to commit once these records, and all before them, are done."""
     epoch: int
-    """Rises whenever reading starts again from the bookmarks, which voids earlier offsets."""
+    """Rises at each seek to the committed offsets. Offsets of earlier epochs are not committed."""
 
 
 class GroupReader:
@@ -43,19 +43,19 @@ class GroupReader:
         self._epoch = 0
         self._ids: dict[str, str | None] = {}
         self._ids_checked_at = 0.0
-        self._bookmarks: dict[TopicPartition, Bookmark] = {}
-        self._committed: dict[TopicPartition, Bookmark] = {}
+        self._checkpoints: dict[TopicPartition, Checkpoint] = {}
+        self._committed: dict[TopicPartition, Checkpoint] = {}
         self._next: Offsets = {}
         self._ends: Offsets = {}
         self.is_missing = False
         """Whether the topic was deleted, or hidden from this user."""
 
-    async def fetch(self, most: int) -> Fetch:
-        """Up to `most` records, within seconds. Raises only errors that waiting cannot mend."""
+    async def fetch(self, max_records: int) -> Fetch:
+        """Up to `max_records`, within seconds. Raises only errors that are not retriable."""
         try:
-            if not self._is_placed():
-                return await asyncio.wait_for(self._seek_bookmarks(), _ANSWER_SECONDS)
-            return await self._fetch(most)
+            if not self._is_positioned():
+                return await asyncio.wait_for(self._seek_checkpoints(), _ANSWER_SECONDS)
+            return await self._fetch(max_records)
         except (errors.KafkaError, TimeoutError) as error:
             if not is_retriable(error) or isinstance(error, errors.CorruptRecordException):
                 raise
@@ -64,11 +64,11 @@ class GroupReader:
 
     async def commit(self, offsets: Offsets, epoch: int) -> None:
         """Sends what has changed. Offsets of an earlier epoch are ignored."""
-        if epoch != self._epoch or not self._is_placed():
+        if epoch != self._epoch or not self._is_positioned():
             return
-        wanted = {p: self._bookmarks[p].changed(offset=offset) for p, offset in offsets.items()}
-        if changed := {p: mark for p, mark in wanted.items() if mark != self._committed.get(p)}:
-            commits = {place: mark.to_commit() for place, mark in changed.items()}
+        wanted = {p: self._checkpoints[p].changed(offset=offset) for p, offset in offsets.items()}
+        if changed := {p: point for p, point in wanted.items() if point != self._committed.get(p)}:
+            commits = {tp: point.to_commit() for tp, point in changed.items()}
             await asyncio.wait_for(self._consumer.commit(commits), _ANSWER_SECONDS)
             self._committed |= changed
 
@@ -76,72 +76,72 @@ class GroupReader:
         """Records waiting in each of this worker's partitions. Raises if Kafka does not answer."""
         async with asyncio.timeout(_ANSWER_SECONDS):
             await self._check_ids()
-            if self.is_missing or not self._is_placed() or not self._bookmarks:
+            if self.is_missing or not self._is_positioned() or not self._checkpoints:
                 return {}
-            epoch, ends = self._epoch, await self._consumer.end_offsets(list(self._bookmarks))
+            epoch, ends = self._epoch, await self._consumer.end_offsets(list(self._checkpoints))
             await self._check_ids()
-        if epoch != self._epoch or not self._is_placed():
+        if epoch != self._epoch or not self._is_positioned():
             return {}
         self._ends = ends
         return self._unread()
 
     def _unread(self) -> Offsets:
-        return {place: max(0, end - self._next[place]) for place, end in self._ends.items()}
+        return {tp: max(0, end - self._next[tp]) for tp, end in self._ends.items()}
 
     def _current_assignment(self) -> object:
         """A new object after each rebalance, even one that leaves the same partitions here."""
         return self._consumer._subscription.subscription.assignment
 
-    def _is_placed(self) -> bool:
+    def _is_positioned(self) -> bool:
         return self._assignment is not None and self._assignment is self._current_assignment()
 
-    async def _seek_bookmarks(self) -> Fetch:
-        """A partition with no bookmark, or one from a deleted topic, is read from its start."""
+    async def _seek_checkpoints(self) -> Fetch:
+        """Seeks each partition's checkpoint, or its start if it has none from this topic."""
         self._consumer._coordinator.check_errors()
         await self._check_ids()
         assignment, ids = self._current_assignment(), self._ids
-        owned = [place for place in self._consumer.assignment() if place.topic == self._topic]
-        committed = await read_bookmarks(self._consumer, owned)
-        bookmarks = {place: self._with_current_ids(mark) for place, mark in committed.items()}
+        owned = [tp for tp in self._consumer.assignment() if tp.topic == self._topic]
+        committed = await read_checkpoints(self._consumer, owned)
+        checkpoints = {tp: self._with_current_ids(point) for tp, point in committed.items()}
         if unread := [
-            place
-            for place in owned
-            if place not in committed or committed[place].predates(self._topic, ids[self._topic])
+            tp
+            for tp in owned
+            if tp not in committed or committed[tp].predates(self._topic, ids[self._topic])
         ]:
-            for place, start in (await self._consumer.beginning_offsets(unread)).items():
-                bookmarks[place] = Bookmark(offset=start, topic_ids=ids)
+            for tp, start in (await self._consumer.beginning_offsets(unread)).items():
+                checkpoints[tp] = Checkpoint(offset=start, topic_ids=ids)
         if assignment is not self._current_assignment() or ids != self._ids:
             return Fetch([], {}, self._epoch)
-        offsets = {place: mark.offset for place, mark in bookmarks.items()}
-        for place, offset in offsets.items():
-            self._consumer.seek(place, offset)
-        self._assignment, self._bookmarks, self._committed = assignment, bookmarks, committed
+        offsets = {tp: point.offset for tp, point in checkpoints.items()}
+        for tp, offset in offsets.items():
+            self._consumer.seek(tp, offset)
+        self._assignment, self._checkpoints, self._committed = assignment, checkpoints, committed
         self._next |= offsets
-        if not self.is_missing:  # Or they are the last word on what went with the topic.
+        if not self.is_missing:  # Kept otherwise, to count what a deleted topic held.
             self._ends = {}
         self._epoch += 1
         return Fetch([], offsets, self._epoch)
 
-    async def _fetch(self, most: int) -> Fetch:
+    async def _fetch(self, max_records: int) -> Fetch:
         # With no partition named, it would return other topics' records. It is called even by a
         # worker that has none, since aiokafka leaves the group for good if nobody polls.
-        places = list(self._bookmarks) or [TopicPartition(self._topic, -1)]
+        tps = list(self._checkpoints) or [TopicPartition(self._topic, -1)]
         fetched = {}
         try:
-            fetched = await self._consumer.getmany(*places, timeout_ms=1000, max_records=most)
+            fetched = await self._consumer.getmany(*tps, timeout_ms=1000, max_records=max_records)
         except errors.NoOffsetForPartitionError:
             pass  # There is a new assignment, which the next fetch will seek.
         except errors.OffsetOutOfRangeError as error:
             await self._seek_starts(error.args[0])
         if time.monotonic() > self._ids_checked_at + _ID_SECONDS:
-            # If this fails, the id in the bookmarks still has a new topic read from its start.
+            # This may fail: a recreated topic is still found later, by the committed id.
             with suppress(errors.KafkaError, TimeoutError):
                 await asyncio.wait_for(self._check_ids(), 1)
-        if not self._is_placed():
+        if not self._is_positioned():
             return Fetch([], {}, self._epoch)
         # A position also passes transactions' markers, which retention would else seem to lose.
-        positions = {place: await self._consumer.position(place) for place in self._bookmarks}
-        moved = {place: at for place, at in positions.items() if at != self._next[place]}
+        positions = {tp: await self._consumer.position(tp) for tp in self._checkpoints}
+        moved = {tp: at for tp, at in positions.items() if at != self._next[tp]}
         self._next |= moved
         return Fetch(as_records(chain.from_iterable(fetched.values())), moved, self._epoch)
 
@@ -149,19 +149,19 @@ class GroupReader:
         async with asyncio.timeout(_ANSWER_SECONDS):
             starts = await self._consumer.beginning_offsets(list(out_of_range))
             await self._check_ids()
-        if not self._is_placed():
+        if not self._is_positioned():
             return
-        for place, offset in out_of_range.items():
-            self._consumer.seek(place, starts[place])
+        for tp, offset in out_of_range.items():
+            self._consumer.seek(tp, starts[tp])
             if self._topic != self._posts_topic:
                 continue
-            if (lost := starts[place] - offset) > 0:
-                self._losses.removed(place.partition, lost)
-                news = {"lost": lost, "lost_at": time.time()}
+            if (lost := starts[tp] - offset) > 0:
+                self._losses.removed(tp.partition, lost)
+                changes = {"lost": lost, "lost_at": time.time()}
             else:
-                self._losses.truncated(place.partition)
-                news = {"recreated_at": time.time()}
-            self._bookmarks[place] = self._bookmarks[place].changed(**news)
+                self._losses.truncated(tp.partition)
+                changes = {"recreated_at": time.time()}
+            self._checkpoints[tp] = self._checkpoints[tp].changed(**changes)
 
     async def _check_ids(self) -> None:
         self._ids_checked_at = time.monotonic()
@@ -176,11 +176,13 @@ class GroupReader:
             if self._topic == self._posts_topic:
                 self._losses.recreated(self._ids[self._topic], sum(self._unread().values()))
             self._assignment, self._ends = None, {}
-        self._bookmarks = {p: self._with_current_ids(mark) for p, mark in self._bookmarks.items()}
+        self._checkpoints = {
+            p: self._with_current_ids(point) for p, point in self._checkpoints.items()
+        }
 
-    def _with_current_ids(self, bookmark: Bookmark) -> Bookmark:
+    def _with_current_ids(self, checkpoint: Checkpoint) -> Checkpoint:
         posts_id = self._ids.get(self._posts_topic)
-        if bookmark.predates(self._posts_topic, posts_id):
+        if checkpoint.predates(self._posts_topic, posts_id):
             self._losses.recreated(posts_id, 0)
-            bookmark = bookmark.changed(recreated_at=time.time())
-        return bookmark.changed(topic_ids=bookmark.topic_ids | self._ids)
+            checkpoint = checkpoint.changed(recreated_at=time.time())
+        return checkpoint.changed(topic_ids=checkpoint.topic_ids | self._ids)

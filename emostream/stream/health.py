@@ -26,10 +26,10 @@ class Health:
         self._metrics = metrics
         self._recent = self._recent_rejected = 0.0
         self._last_reason = ""
-        self._unhindered_since: float | None = None
+        self._not_waiting_since: float | None = None
         self._stalled_seconds = 0.0
         self.outage: str | None = None
-        """Which service that the worker needs is away, if any."""
+        """Why a service that the worker needs is unavailable, if one is."""
         metrics.ready.set_function(lambda: self.why_unready() is None)
 
     def note(self, outcomes: Outcomes) -> None:
@@ -45,15 +45,17 @@ class Health:
             log.error("nearly every record is being dead-lettered", reason=self._last_reason)
 
     def check_progress(self, is_waiting: bool) -> None:
-        """Call it every few seconds. Time spent waiting for others is no stall: a restart would
-        not help."""
+        """Measures how long the posts agent has been stalled. Call it every few seconds.
+
+        Waiting for Kafka or the Schema Registry does not count, since a restart would not help.
+        """
         now = time.monotonic()
         if is_waiting or self.outage or not self._model.ready.is_set():
-            self._unhindered_since, self._stalled_seconds = None, 0.0
+            self._not_waiting_since, self._stalled_seconds = None, 0.0
             return
-        self._unhindered_since = self._unhindered_since or now
+        self._not_waiting_since = self._not_waiting_since or now
         moved_at = self._app.progress[self._app.settings.posts_topic].moved_at
-        self._stalled_seconds = now - max(moved_at, self._unhindered_since)
+        self._stalled_seconds = now - max(moved_at, self._not_waiting_since)
 
     def why_unhealthy(self) -> str | None:
         if self._app.failure.done():

@@ -43,7 +43,7 @@ class Pipeline:
         """Why the oldest batch cannot be read yet, if it cannot."""
 
     async def take(self, batch: Batch) -> None:
-        """Returns when a thread is free. Fetching no sooner lets the next batch grow."""
+        """Starts classifying it, and returns once a thread is free, so the next batch can grow."""
         await self._queue.put((batch, self._classify(batch)))
         if len(self._classifying) >= self._width:
             await asyncio.wait(self._classifying, return_when=asyncio.FIRST_COMPLETED)

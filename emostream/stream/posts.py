@@ -109,7 +109,7 @@ class PostHandler:
     def _outgoing(
         self, records: Sequence[Record], results: list[Result], too_large: list[Rejection]
     ) -> list[Outgoing | None]:
-        """Each goes in its input partition's lane, so a deletion stays behind its post."""
+        """What to publish for each. One input partition's outputs keep their order."""
         topic, include_text = self._settings.emotions_topic, self._settings.include_text
         outgoing: list[Outgoing | None] = []
         for record, result in zip(records, results, strict=True):

@@ -1,4 +1,4 @@
-"""aiokafka's consumer, less two pauses in which a broker is not asked for records that it has."""
+"""aiokafka's consumer, patched to remove two pauses between fetches that add latency."""
 
 from functools import partial
 from typing import Any
@@ -23,8 +23,8 @@ class PromptConsumer(AIOKafkaConsumer):
         # Records that wait to be taken stop all fetching from their broker for 0.1 s, whatever
         # their topic. Then it fetches for the other partitions alone. If those are idle, that
         # request takes its whole wait, and the next one for the busy partition queues behind it.
-        for place, waiting in fetcher._records.items():
-            waiting._backoff = _PREFETCH_BACKOFF_SECONDS if place.topic == self._urgent_topic else 0
+        for tp, waiting in fetcher._records.items():
+            waiting._backoff = _PREFETCH_BACKOFF_SECONDS if tp.topic == self._urgent_topic else 0
         fetches, resets, timeout, *rest = stock_plan(assignment)
         # A broker stays marked as busy for one turn of the event loop after its fetch ends. If the
         # fetcher wakes in that turn, it asks for nothing and sleeps for 0.2 s.

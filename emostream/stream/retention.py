@@ -58,7 +58,7 @@ async def roll_quiet_segments(settings: Settings, config: dict[str, str]) -> Non
     async with open_reader(settings, topic) as reader:
         starts, ends = await reader.starts(), await reader.ends()
         # Two back, since a transaction's marker may have the last offset.
-        reader.seek({place: max(starts[place], end - 2) for place, end in ends.items()})
+        reader.seek({tp: max(starts[tp], end - 2) for tp, end in ends.items()})
         last = {r.partition: r async for records in reader.to_the_end() for r in records}
     if quiet := [n for n, r in last.items() if r.key != ROLL_KEY and r.timestamp < overdue]:
         async with open_publisher(settings) as publisher:

@@ -44,9 +44,9 @@ class UnreadableRun:
         return len(outcomes.results)
 
     def held_offsets(self) -> Offsets:
-        """Where commits must stand, even if that takes them back, so that the run is read again.
+        """The offsets at which the run began, to commit so that a restart reads it again.
 
-        A few bad records after good ones are let go, or an idle group would never catch up.
+        Empty for a few bad records after good ones, or an idle group would never catch up.
         """
         is_suspect = self._length >= min(_SCATTERED, self._limit) or not self._has_seen_post
         return self._starts if self._limit and is_suspect else {}
@@ -63,5 +63,5 @@ class UnreadableRun:
         return 0 < self._limit <= self._length
 
     def _hold(self, record: Record) -> None:
-        place = TopicPartition(record.topic, record.partition)
-        self._starts[place] = min(record.offset, self._starts.get(place, record.offset))
+        tp = TopicPartition(record.topic, record.partition)
+        self._starts[tp] = min(record.offset, self._starts.get(tp, record.offset))

@@ -41,7 +41,7 @@ async def run_worker(settings: Settings) -> None:
         await skip_backlog_once(settings)
     async with (
         open_live_model(settings) as model,
-        open_publisher(settings, patience=math.inf) as publisher,
+        open_publisher(settings, retry_seconds=math.inf) as publisher,
     ):
         worker = Worker(settings, handler, model, publisher)
         async with serve(worker.health.web_app(), settings, USUAL_PORT):
@@ -82,7 +82,7 @@ class Worker:
                 task.cancel()
 
     async def _join(self) -> None:
-        """Not before the feedback is learned, so that other workers keep the partitions."""
+        """Joins the group once the feedback is learned. Till then others keep the partitions."""
         await self._model.ready.wait()
         # Posts make many short-lived objects and no cycles: collecting often would only rescan
         # the libraries and the batches in hand.

@@ -10,7 +10,7 @@ from aiokafka.admin import AIOKafkaAdminClient
 from emostream.classifier import Classifier
 from emostream.errors import EmostreamError, UnreadableError
 from emostream.kafka.connection import client_options, started
-from emostream.kafka.group import Bookmark, open_group
+from emostream.kafka.group import Checkpoint, open_group
 from emostream.kafka.reading import open_reader
 from emostream.kafka.record import Record
 from emostream.kafka.topics import topic_config
@@ -29,13 +29,13 @@ class _Warning(Exception):
     """Worth knowing, but no reason to keep a worker from starting."""
 
 
-class Checkup:
+class SetupCheck:
     def __init__(self, settings: Settings, say: Callable[[str], None]) -> None:
         self._settings = settings
         self._say = say
         self._topics: list[str] = []
         self._offsets: dict[TopicPartition, int] = {}
-        self._bookmarks: dict[TopicPartition, Bookmark] = {}
+        self._checkpoints: dict[TopicPartition, Checkpoint] = {}
         self._failed = False
 
     async def run(self) -> bool:
@@ -109,32 +109,32 @@ class Checkup:
     async def _group(self) -> str:
         settings, topic = self._settings, self._settings.posts_topic
         async with open_group(settings) as group:
-            self._bookmarks = group.bookmarks
+            self._checkpoints = group.checkpoints
         self._offsets = {
-            place: bookmark.offset
-            for place, bookmark in group.bookmarks.items()
-            if place.topic == topic and not bookmark.predates(topic, group.posts_topic_id)
+            tp: checkpoint.offset
+            for tp, checkpoint in group.checkpoints.items()
+            if tp.topic == topic and not checkpoint.predates(topic, group.posts_topic_id)
         }
         count = len(group.posts_partitions)
         return f"{settings.group_id} has offsets in {len(self._offsets)} of {count} partitions"
 
     async def _losses(self) -> str:
         """A loss fails until a worker has reported it, and is then a warning for a week."""
-        topic, bookmarks = self._settings.posts_topic, self._bookmarks.values()
+        topic, checkpoints = self._settings.posts_topic, self._checkpoints.values()
         async with open_reader(self._settings, topic) as reader:
             starts, ends = await reader.starts(), await reader.ends()
         offsets = self._offsets
         self._offsets = {p: at for p, at in offsets.items() if starts[p] <= at <= ends[p]}
         removed = "{:,} posts are lost: retention removed them before the group read them"
         recreated = f"{topic} was deleted and made again, and posts that were unread then are lost"
-        if lost := sum(max(0, starts[place] - offset) for place, offset in offsets.items()):
+        if lost := sum(max(0, starts[tp] - offset) for tp, offset in offsets.items()):
             raise EmostreamError(removed.format(lost))
-        if offsets != self._offsets or any(b.predates(topic, reader.topic_id) for b in bookmarks):
+        if offsets != self._offsets or any(b.predates(topic, reader.topic_id) for b in checkpoints):
             raise EmostreamError(recreated)
         since = time.time() - _RECENT_SECONDS
-        if lost := sum(b.lost for b in bookmarks if (b.lost_at or 0) > since):
+        if lost := sum(b.lost for b in checkpoints if (b.lost_at or 0) > since):
             raise _Warning(f"in the last week, at least {removed.format(lost)}")
-        if any((bookmark.recreated_at or 0) > since for bookmark in bookmarks):
+        if any((checkpoint.recreated_at or 0) > since for checkpoint in checkpoints):
             raise _Warning(f"in the last week, {recreated}")
         return "none"
 

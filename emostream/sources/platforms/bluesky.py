@@ -49,7 +49,7 @@ def _post(author: Any, key: Any, record: Document, seen_at: Any) -> Values:
 
 
 def _with_whole_links(text: str, facets: list[Document]) -> str:
-    """Clients shorten a link to "example.com/so-happ...", which would be read as words."""
+    """Restores links that a client cut to "example.com/so-happ...", which would read as words."""
     links = []
     for facet in facets:
         start, end = map(as_object(facet.get("index")).get, ("byteStart", "byteEnd"))

@@ -32,7 +32,7 @@ def as_text(value: Any) -> str:
 
 
 def unescaped(value: Any) -> str:
-    """Only whole entities: the `&copy=1` of a link stays as it is."""
+    """Decodes HTML entities that end in a semicolon, so the `&copy=1` of a link is unchanged."""
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), as_text(value))
 
 

@@ -68,7 +68,7 @@ def v2_post(post: Document) -> Values:
 
 
 def v2_page(page: Document) -> list[Document]:
-    """Its posts, each with what it needs from the rest of the page, and known as X's."""
+    """A page's posts, each with the post that it retweets, marked so that they are read as X's."""
     included = _included(page)
     return [
         {"edit_history_tweet_ids": [], **_with_original(post, included)}
@@ -77,7 +77,7 @@ def v2_page(page: Document) -> list[Document]:
 
 
 def _version(id: Any, first_id: Any, time: Any) -> Values:
-    """X gives each edit a new id. It keeps the first one here, so that it replaces that post."""
+    """A post's ids, times and link. An edit gets the first version's id, and its own as alias."""
     link = f"https://x.com/i/status/{id}" if str(id).isdigit() else None
     if first_id is None or str(first_id) == str(id):
         return {"id": id, "time": time, "link": link}

@@ -20,7 +20,7 @@ async def follow_bluesky(settings: Settings, wanted: PostFilter) -> None:
     with open_cursor(path) as cursor:
         await ensure_topics(settings, topic)
         async with (
-            open_publisher(settings, patience=math.inf) as publisher,
+            open_publisher(settings, retry_seconds=math.inf) as publisher,
             aclosing(jetstream.batches(cursor)) as batches,
         ):
             async for events in batches:

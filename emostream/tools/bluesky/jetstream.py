@@ -34,7 +34,7 @@ _WRONG_ADDRESS = (200, 400, 401, 403, 404)
 
 
 class Jetstream:
-    """Raises `EmostreamError` if `jetstream_url` is no WebSocket address."""
+    """A subscription. Raises `EmostreamError` if `jetstream_url` is not a WebSocket address."""
 
     def __init__(self, settings: Settings, wanted: PostFilter) -> None:
         self._url = _websocket_url(settings.jetstream_url)
@@ -85,7 +85,7 @@ class Jetstream:
         log.info("following Jetstream", host=self._url.host, seconds_behind=round(behind))
 
     def _explain(self, error: Exception) -> str:
-        """Not in aiohttp's words, which quote the address with any password in it."""
+        """A reason to log. aiohttp's own message is not used, as it may quote a password."""
         if isinstance(error, aiohttp.ClientResponseError):
             if error.status in _WRONG_ADDRESS and not self._first_connected_us:
                 raise EmostreamError(
@@ -115,7 +115,7 @@ class Jetstream:
         return event
 
     def _check_for_gap(self, time_us: int) -> None:
-        """Given a cursor that is too old, Jetstream starts later and does not say so."""
+        """Logs an error if Jetstream resumed later than the cursor, which it does not report."""
         if self._resumed_from and (gap := time_us - self._resumed_from) > _GAP_US:
             log.error(
                 "Jetstream no longer has the events after the cursor; posts and deletions are lost",
@@ -140,7 +140,7 @@ async def _receive(socket: aiohttp.ClientWebSocketResponse) -> list[str]:
 
 
 def _digest(event: dict[str, Any]) -> str:
-    """The same on every Jetstream instance, which an event's time is not."""
+    """Identifies an event. Unlike its time, this is the same on every Jetstream instance."""
     content = repr((event.get("did"), event.get("commit")))
     return hashlib.blake2b(content.encode(), digest_size=8).hexdigest()
 
