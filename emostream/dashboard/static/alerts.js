@@ -7,12 +7,12 @@ import { count, plural, span, toSeconds, when } from "./format.js";
 import { PostList } from "./post.js";
 import { Card, Dialog, Failure, Label, html, useState } from "./ui.js";
 
-const SHOWN = 4;
+const FEWEST_SHOWN = 2, MOST_SHOWN = 4;
 const MARKS = { acknowledged: "Acknowledged", dismissed: "Dismissed as false", new: "Reopened" };
 
 // The rules go by the posts' own times, so an alert stays open if a replay ends in the middle of it.
 const isOngoing = (alert) => alert.status === "open" && (alert.kind === "silence" || Date.now() / 1000 - toSeconds(alert.until) < 6 * 3600);
-export const needsAttention = (alert) => alert.status === "open" && alert.state === "new";
+export const needsAttention = (alert) => isOngoing(alert) && alert.state === "new";
 
 function Title({ alert }) {
   const subject = alert.is_tag ? html`<bdi class="tag">${alert.emotion}</bdi>` : html`<${Label} name=${alert.emotion} />`;
@@ -53,12 +53,14 @@ function nothingBecause(data, status, group) {
   return `No alerts in this range${group ? " for this group" : ""}.`;
 }
 
-export function Alerts({ polled: { data, error }, status, group, onMore }) {
+export function Alerts({ polled: { data, error }, status, group, isPast, onMore }) {
   const [showsAll, setShowsAll] = useState(false);
   const byUrgency = (alerts) => alerts.toSorted((a, b) => needsAttention(b) - needsAttention(a));
-  const inside = byUrgency(data?.alerts ?? []), others = byUrgency(data?.others ?? []);
-  const shownOthers = showsAll ? others : others.filter((alert, at) => at < SHOWN && (needsAttention(alert) || at + inside.length < 2));
-  const shown = showsAll ? inside : inside.slice(0, SHOWN);
+  const firstOf = (alerts, fewest) => alerts.filter((alert, at) => showsAll || at < fewest || (at < MOST_SHOWN && needsAttention(alert)));
+  // A range in the past is read from its start, as a story is.
+  const inside = byUrgency((isPast ? data?.alerts.toReversed() : data?.alerts) ?? []);
+  const shown = firstOf(inside, FEWEST_SHOWN);
+  const shownOthers = firstOf(byUrgency(data?.others ?? []), FEWEST_SHOWN - inside.length);
   const hidden = data ? data.total + data.others_total - shown.length - shownOthers.length : 0;
   return html`
     <${Card} id="alerts" title="Alerts" aside=${data?.total > 0 && html`<span class="muted">${count(data.total)} in this range</span>`}>

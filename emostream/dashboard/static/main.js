@@ -62,7 +62,7 @@ function Live({ filters, scope, status, isCovered }) {
   return html`
     <div id="live" class="columns">
       <div class="column">
-        <${Alerts} polled=${alerts} status=${status} group=${scope.group} onMore=${() => setLimit(1000)} />
+        <${Alerts} polled=${alerts} status=${status} group=${scope.group} isPast=${Boolean(scope.end)} onMore=${() => setLimit(1000)} />
         <${Chart} polled=${series} status=${status} alerts=${alerts.data?.alerts ?? []} emotion=${filters.emotion} />
       </div>
       <${Feed} filters=${filters} labels=${status.labels} isCovered=${isCovered} />
