@@ -78,7 +78,8 @@ class Selection:
 
     def newest(self, most: int, below: Place | None = None) -> tuple[IntArray, ...]:
         """The time, `seq` and fingerprint of the first posts of the list, or of those `below`."""
-        best, cutoff = np.empty((3, 0), np.int64), 0
+        best: IntArray = np.empty((3, 0), np.int64)
+        cutoff = 0
         for segment, mask in sorted(self._masks, key=lambda pair: -pair[0].days[-1][2]):
             if segment.days[-1][2] < cutoff:
                 break
