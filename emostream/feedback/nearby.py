@@ -18,9 +18,9 @@ ANCHOR_WEIGHT = 3.5
 RIDGE = 2.0
 DEAD_ZONE = 0.1
 """A correction smaller than this is none, so that unlike posts keep their exact scores."""
-GAIN = 2.0
+GAIN = 2.4
 """Makes up for the dead zone, and for what the anchors and the ridge hold back."""
-ONE_SIDED_POSTS = 100
+ONE_SIDED_POSTS = 40
 
 
 @dataclass(frozen=True)
