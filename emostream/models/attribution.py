@@ -20,6 +20,7 @@ def word_weights(score: Callable[[list[str]], FloatArray], text: str) -> list[tu
 
     Leaving out one word at a time would miss words that repeat each other. So many variants are
     scored, each with a random part of the words, and a linear model is fitted to them (LIME).
+    That also credits "I am" before an emotion, so it is averaged with what the word does alone.
     """
     words = text[:_MOST_CHARACTERS].split()
     size = max(1, math.ceil(len(words) / _MOST_PIECES))
@@ -27,7 +28,8 @@ def word_weights(score: Callable[[list[str]], FloatArray], text: str) -> list[tu
     rng = np.random.default_rng(0)
     kept = rng.random((_PAIRS_OF_VARIANTS, len(pieces))) < rng.random((_PAIRS_OF_VARIANTS, 1))
     kept = np.vstack([kept, ~kept])
-    scores = score([" ".join(compress(pieces, row)) for row in kept])
-    odds = logit(np.clip(scores, 1 - _SUREST, _SUREST))
-    weights = np.linalg.lstsq(kept - kept.mean(0), odds - odds.mean())[0]
+    scores = score([*(" ".join(compress(pieces, row)) for row in kept), *pieces])
+    odds, alone = np.split(logit(np.clip(scores, 1 - _SUREST, _SUREST)), [len(kept)])
+    in_context = np.linalg.lstsq(kept - kept.mean(0), odds - odds.mean())[0]
+    weights = (in_context + alone - np.quantile(np.append(alone, odds.min()), 0.25)) / 2
     return list(zip(pieces, weights.round(2).tolist(), strict=True))
