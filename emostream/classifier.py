@@ -64,13 +64,18 @@ class Classifier:
         tables = bundle.manifest.tables
         self.reading = reading if reading in tables else next(iter(tables))
         self.ensembles = [Ensemble(part, reading, device, threads) for part in bundle.parts]
-        self.pool: Pool = self.ensembles[0].pool
+        _ = self.pool  # Loads the first trunk now, so that a broken model fails here.
         self.learners = [Learner(ensemble, cache) for ensemble in self.ensembles]
         self._may_overlap = threads > 1
         self._learning = threading.RLock()
         self._were_changed: deque[bool] = deque(maxlen=RECENT_POSTS)
         trained = chain.from_iterable(learner.trained_posts.items() for learner in self.learners)
         self.use_feedback(FeedbackSet(Entry.of(Feedback(id, "", p.labels)) for id, p in trained))
+
+    @property
+    def pool(self) -> Pool:
+        """The members of the first ensemble."""
+        return self.ensembles[0].pool
 
     @classmethod
     def load(

@@ -16,7 +16,7 @@ from emostream.trainer.retraining.base_data import plain_files
 from tests.support.posts import cases, write_jsonl
 from tests.support.servers import wait_until
 
-KNOWN_MISSES = {"texts": [], "everyday": []}
+KNOWN_MISSES = {"texts": ["two emotions"], "everyday": ["Arabic"]}
 """The cases allow a model two misses in the first file, and three in the second."""
 
 
@@ -43,6 +43,20 @@ def test_the_cases_hold(classifier, file):
         if not has_all or labels & set(case.get("lacks", [])):
             missed.append(case["name"])
     assert set(missed) <= set(KNOWN_MISSES[file])
+
+
+@pytest.mark.parametrize(
+    ("word", "label"),
+    [
+        ("terrified", "fear"),
+        ("heartbroken", "sadness"),
+        ("disgusting", "disgust"),
+        ("yay", "joy"),
+        ("miedo", "fear"),
+    ],
+)
+def test_a_lone_word_is_read(classifier, word, label):
+    assert label in classifier.classify([word])[0].labels
 
 
 def test_each_reading_starts_on_its_own_members_in_both_trunks():

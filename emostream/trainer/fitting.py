@@ -148,7 +148,7 @@ class Fitter:
                 bar.update()
                 if progress.step == steps or (dev and progress.step % steps_per_pass == 0):
                     loss = self._dev_loss(dev, members) if dev else 0.0
-                    bar.set_postfix(dev_loss=f"{loss:.4f}")
+                    bar.set_postfix({"dev_loss": f"{loss:.4f}"} if dev else {})
                     self._judge(progress, loss, parameters, is_last=progress.step == steps)
                 is_due = progress.finished or time.monotonic() - saved_at > CHECKPOINT_SECONDS
                 if checkpoint and is_due:

@@ -56,7 +56,7 @@ class EncoderRecipe:
     vocabulary: int | None = None
     """How many pieces of a SentencePiece vocabulary to keep."""
     streamlined: bool = False
-    """RMS norms, and no start and end tokens: a sixth faster, for some more training."""
+    """RMS norms, and no end token: a tenth faster, for some more training."""
     word_bits: Literal[4, 8] = 8
     weight_bits: Literal[8, 16] = 16
 

@@ -37,7 +37,7 @@ def vocabulary(request):
 
 
 def unframed(vocabulary, window):
-    return window[1:-1] if vocabulary.tokenizer.encode("").ids else window
+    return window[1:-1] if len(vocabulary.tokenizer.encode("").ids) == 2 else window[1:]
 
 
 @given(words=st.lists(st.sampled_from(WORDS), min_size=1))

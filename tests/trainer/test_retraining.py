@@ -136,7 +136,7 @@ def test_no_post_is_scored_for_the_table_by_a_network_that_learned_it(
 
     assert abs(agreement(evidence.probabilities)) < 0.3
     assert agreement(own) > (0.5 if retrain_trunk else agreement(evidence.probabilities))
-    trunks = [load_file(f / WEIGHTS_FILE)["trunk.norm.bias"] for f in (folder, SHIPPED)]
+    trunks = [load_file(f / WEIGHTS_FILE)["trunk.norm.weight"] for f in (folder, SHIPPED)]
     assert np.array_equal(*trunks) != retrain_trunk
     assert [part.manifest for part in retrained.bundle.parts[1:]] == [
         part.manifest for part in classifier.bundle.parts[1:]

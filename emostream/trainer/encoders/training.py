@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from tokenizers import Tokenizer
+from tokenizers.processors import TemplateProcessing
 
 from emostream.arrays import FloatArray
 from emostream.errors import EmostreamError
@@ -48,7 +49,7 @@ def train_emoberta(recipe: EncoderRecipe, job: Job) -> Bundle:
         if recipe.reach.window + 2 > shape.positions:
             raise EmostreamError(f"reach.window can be at most {shape.positions - 2}")
         if recipe.streamlined:
-            tokenizer.post_processor = None
+            drop_end_token(tokenizer)
         encoding = Encoding(Vocabulary(tokenizer), blueprint, store_word_lists(blueprint, folder))
         train = training_examples(recipe, job, encoding)
         samples = encoding.samples(train)
@@ -90,6 +91,14 @@ def write_network(
     encoding.lists.save(folder)
     save_weights(network, folder, shape.word_bits, shape.weight_bits)
     export_graphs(network, samples, folder)
+
+
+def drop_end_token(tokenizer: Tokenizer) -> None:
+    """The start token stays: a pretrained encoder all but ignores whatever stands first."""
+    tokenizer.no_padding()
+    start = tokenizer.encode("").ids[0]
+    name = tokenizer.id_to_token(start)
+    tokenizer.post_processor = TemplateProcessing(f"{name} $A", special_tokens=[(name, start)])
 
 
 def start_at_priors(network: Network, targets: FloatArray) -> None:
