@@ -12,7 +12,16 @@ from emostream.stream.group_reader import Fetch, Offsets
 BATCH_SECONDS = 0.5
 """Batches are sized to take about this long, so that stopping and rebalancing are prompt."""
 MAX_BATCH = 4096
+_MIN_BATCH = 8
 _FIRST_BATCH = 128
+
+
+def next_batch_size(size: int, records: int, seconds: float) -> int:
+    """The limit on the next fetch, once `records`, under a limit of `size`, took `seconds`."""
+    fitting = int(records * BATCH_SECONDS / (seconds + 1e-3))
+    # A trickle's pace is mostly round trips, and a burst after it should start at full speed.
+    least = size if seconds <= BATCH_SECONDS else _MIN_BATCH
+    return min(max(fitting, least), MAX_BATCH)
 
 
 class Batch:
@@ -68,8 +77,8 @@ class Progress:
         self._done |= batch.offsets
         self._held = dict(held)
         if batch.records:
-            pace = len(batch.records) / (time.monotonic() - batch.fetched_at + 1e-3)
-            self.batch_size = int(min(max(pace * BATCH_SECONDS, 8), 4 * self.batch_size, MAX_BATCH))
+            seconds = time.monotonic() - batch.fetched_at
+            self.batch_size = next_batch_size(self.batch_size, len(batch.records), seconds)
 
     def to_commit(self) -> tuple[Offsets, int]:
         """The offsets that are safe to commit, and their epoch."""
