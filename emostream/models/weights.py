@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import torch
 from safetensors.torch import load_file, save
 
@@ -28,7 +29,8 @@ def save_weights(network: Network, folder: Path, word_bits: int = 8, weight_bits
 
 
 def load_weights(network: Network, folder: Path) -> Network:
-    words = torch.from_numpy(WordTable.load(folder).vectors(slice(None)))
+    table = WordTable.load(folder)
+    words = torch.from_numpy(table.vectors(np.arange(len(table.codes))))
     state = load_file(folder / WEIGHTS_FILE)
     for name in [name for name in state if name + _SCALES in state]:
         state[name] = state[name] * state.pop(name + _SCALES)[:, None]

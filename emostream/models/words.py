@@ -56,7 +56,7 @@ class WordTable:
         # `save_file` would hide the file from other users.
         (folder / WORDS_FILE).write_bytes(save(stored))
 
-    def vectors(self, ids: IntArray | slice) -> FloatArray:
-        vectors = self.codes[ids].astype(np.float32)
+    def vectors(self, ids: IntArray) -> FloatArray:
+        vectors = self.codes.take(ids, 0).astype(np.float32)
         vectors *= self.scales[ids][..., None]
         return vectors

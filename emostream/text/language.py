@@ -35,7 +35,7 @@ _IN_OTHER_SCRIPT = re.compile(
     rf"(?=[^\W\d_])[^\x00-\u036f\u1d00-\u2bff{_ANY_SCRIPT}][^\x00-\u036f]{{2}}"
 )
 _LATIN_WORD = re.compile("[a-z\u00df-\u00f6\u00f8-\u024f\u1e00-\u1eff]+(?:'[a-z]+)?")
-_STRETCH = re.compile(r"(.)\1{2,}")
+_STRETCH = re.compile(r"(.)\1\1+")
 # fastText's names for varieties and close kin that it cannot tell from the language itself.
 _KIN = {"ms": "id", "jv": "id", "su": "id", "min": "id", "ceb": "tl", "war": "tl", "ilo": "tl"}
 _KIN |= {"arz": "ar", "yue": "zh", "wuu": "zh", "gl": "pt", "als": "de", "bar": "de", "bh": "hi"}

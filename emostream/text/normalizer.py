@@ -28,7 +28,7 @@ _ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos|nbsp|#\d{1,6}|#x[0-9a-fA-F]{1,5})
 _HASHTAG = re.compile(r"(?<!&)#([\w\u0900-\u0963]+)")  # Hindi's vowel signs are not \w.
 _EMOJI_RUN = re.compile(f"[{PICTOGRAPHS}]+")
 _TRAILING_EMOTICON = re.compile(r"(?<=[a-zA-Z.!?])(?::'?-?[()]|</?3)$")
-_REPEATED_MARK = re.compile(r"([^\w\s])\1{3,}")
+_REPEATED_MARK = re.compile(r"([^\w\s])\1\1\1+")
 _MIXED_MARKS = re.compile(r"[?!]{4,}")
 _LAUGHTER = re.compile(r"a?(?:h[ae]){3,}h?", re.IGNORECASE)
 # Dots, slashes and hyphens inside a term keep it whole, which protects "U.S." and "2-3".

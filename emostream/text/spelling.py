@@ -8,7 +8,7 @@ from itertools import product
 WordRank = Callable[[str], int | None]
 """A word's place in a frequency-ordered vocabulary; None for an unknown word."""
 
-STRETCH = re.compile(r"([^\W\d_])\1{2,}", re.IGNORECASE)
+STRETCH = re.compile(r"([^\W\d_])\1\1+", re.IGNORECASE)  # Far faster than \1{2,}.
 _HASHTAG_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _CAPITAL_INSIDE = re.compile("(?<=[a-zß-ÿа-я])(?=[A-ZÀ-ÞА-Я])")
 _MASKED = re.compile(
