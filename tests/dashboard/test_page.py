@@ -71,7 +71,9 @@ def town(kafka, tmp_path_factory):
         Site(kafka.address, folder, redis_url=redis.url) as site,
     ):
         site.create_topics(2)
-        site.send("emotions", incident_posts(time.time() - 1925, group="Riverside"))
+        shift = time.time() - 1925 - APRIL_2013  # The start seeds the posts, so it is fixed.
+        posts = incident_posts(APRIL_2013, group="Riverside")
+        site.send("emotions", [post | {"time": post["time"] + shift} for post in posts])
         service = site.start("dashboard", dashboard_token=TOKEN)
         workers = [site.start("worker") for _ in range(2)]
         client = Client(service, Authorization=f"Bearer {TOKEN}")

@@ -65,7 +65,7 @@ export function Alerts({ polled: { data, error }, status, group, isPast, onMore 
   return html`
     <${Card} id="alerts" title="Alerts" aside=${data?.total > 0 && html`<span class="muted">${count(data.total)} in this range</span>`}>
       ${error && html`<${Failure} what="Alerts" error=${error} />`}
-      ${!error && !inside.length && html`<p class="empty">${data ? nothingBecause(data, status, group) : "Loading…"}</p>`}
+      ${!error && (!inside.length || !data.is_known_group) && html`<p class="empty">${data ? nothingBecause(data, status, group) : "Loading…"}</p>`}
       <${Rows} alerts=${shown} />
       ${shownOthers.length > 0 && html`<h3>Outside this range${group && " or group"}</h3><${Rows} alerts=${shownOthers} />`}
       ${hidden > 0 && html`<button class="quiet" onClick=${() => (showsAll ? onMore() : setShowsAll(true))}>Show ${count(hidden)} more</button>`}
