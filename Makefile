@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c deploy/constraints.txt
+# Most tests wait for servers, so two at a time take little more than half as long.
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 .PHONY: demo quick test lint bench bench-gpu lexicons lock schemas
 
@@ -8,10 +10,10 @@ demo: .venv/base.installed
 	@exec $(BIN)/emostream demo
 
 quick: .venv/dev.installed
-	$(BIN)/pytest -m "not slow" $(PYTEST_FLAGS)
+	$(PYTEST) -m "not slow" $(PYTEST_FLAGS)
 
 test: .venv/dev.installed
-	$(BIN)/pytest $(PYTEST_FLAGS)
+	$(PYTEST) $(PYTEST_FLAGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

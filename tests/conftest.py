@@ -15,12 +15,24 @@ settings.load_profile("seeded")
 
 
 SLOW_FIXTURES = {"kafka", "redis", "browser"}
-SLOW_FOLDERS = {"trainer"}
+SLOW_PATHS = (
+    "tests/trainer",
+    "tests/interfaces",
+    "tests/models/test_backends.py",
+    "tests/feedback/test_learning.py",
+    "tests/feedback/test_trunks.py",
+)
+
+
+def pytest_ignore_collect(collection_path, config):
+    """A quick run does not even import these, since torch and its kin take ten seconds."""
+    is_quick = config.option.markexpr == "not slow"
+    return (is_quick and collection_path.as_posix().endswith(SLOW_PATHS)) or None
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if SLOW_FIXTURES & set(item.fixturenames) or item.path.parent.name in SLOW_FOLDERS:
+        if SLOW_FIXTURES & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
 

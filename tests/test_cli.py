@@ -85,6 +85,7 @@ def test_flags_override_variables_which_override_the_file(tmp_path, monkeypatch)
     assert (settings.broker, settings.group_id, settings.threads) == ("flag", "variable", 7)
 
 
+@pytest.mark.slow
 def test_the_demo_labels_posts_takes_outside_clients_raises_an_alert_and_stops(tmp_path):
     demo = Service([*COMMAND, "demo"], clean_environment(http_port=0), tmp_path / "demo.log")
     try:

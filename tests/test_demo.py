@@ -64,6 +64,7 @@ def test_the_samples_are_in_every_language_of_the_model(story):
     assert {identify(post.text).code for post in story} >= set(LANGUAGES)
 
 
+@pytest.mark.slow
 def test_the_live_demo_shows_bluesky_honours_deletions_and_leaves_nothing_behind(tmp_path):
     scratch, state = tmp_path / "tmp", tmp_path / "state"
     scratch.mkdir()

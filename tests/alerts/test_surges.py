@@ -41,6 +41,7 @@ def burst(**fields):
 
 
 @pytest.mark.parametrize(("per_hour", "seed"), [(30, 0), (30, 1)])
+@pytest.mark.slow
 def test_a_calm_month_with_bursts_of_reposts_raises_at_most_one_alert(per_hour, seed):
     rng, reposts = random.Random(seed), []
     for day in range(30):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import trustme
 from cryptography.hazmat.primitives import serialization
+from filelock import FileLock
 
 HERE = Path(__file__).parent
 JARS = HERE.parents[1] / ".cache" / "kafka"
@@ -151,13 +152,14 @@ class Kafka(Server):
 
 
 def _jars():
-    if not JARS.exists():
-        partial = JARS.with_name("kafka.partial")
-        fetch = [program("mvn", "maven"), "-q", "-B", "-f", HERE / "kafka-pom.xml"]
-        subprocess.run(
-            [*fetch, "dependency:copy-dependencies", f"-DoutputDirectory={partial}"], check=True
-        )
-        partial.rename(JARS)
+    with FileLock(JARS.with_suffix(".lock")):  # Tests run in two processes.
+        if not JARS.exists():
+            partial = JARS.with_suffix(".partial")
+            fetch = [program("mvn", "maven"), "-q", "-B", "-f", HERE / "kafka-pom.xml"]
+            subprocess.run(
+                [*fetch, "dependency:copy-dependencies", f"-DoutputDirectory={partial}"], check=True
+            )
+            partial.rename(JARS)
     return JARS
 
 
