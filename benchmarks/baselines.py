@@ -12,6 +12,7 @@ from gensim.models.fasttext import save_facebook_model
 from benchmarks.common import GOEMOTIONS_TEST, arguments, labelled, percent, row, table
 from emostream import Classifier
 from emostream.text.normalizer import Normalizer
+from emostream.text.word_lists import WordLists
 from emostream.trainer.data.labelled import label_set
 from emostream.trainer.evaluation.scoring import evaluate_model
 from emostream.trainer.job import Job
@@ -41,7 +42,7 @@ def splits(data, task):
 def stand_in_vectors(preset, train, folder):
     path = folder / ("fasttext.bin" if preset == "bilstm-fasttext" else "glove.txt")
     if not path.exists():
-        clean = Normalizer(LETTERS_ONLY, lambda _: None)
+        clean = Normalizer(LETTERS_ONLY, WordLists.current())
         posts = [clean(post.text).split() for post in train]
         options = {"sg": 1, "min_count": 2, "epochs": 10, "workers": 1}
         if preset == "bilstm-fasttext":

@@ -3,6 +3,8 @@
 import argparse
 import platform
 import re
+import signal
+import time
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -66,6 +68,23 @@ def new_site(kafka, partitions=4, **settings):
 def cpu_seconds(service):
     times = psutil.Process(service.process.pid).cpu_times()
     return times.user + times.system
+
+
+def seconds_to_drain(site, worker, posts):
+    """The worker's CPU time, all threads, from a backlog of `posts` to their confirmed outputs.
+
+    It is paused while they are sent: a busy neighbouring core can slow it by a third, and the
+    loops that it is compared with run alone.
+    """
+    output = site.subscribe("emotions")
+    expected = output.written() + len(posts)
+    worker.process.send_signal(signal.SIGSTOP)
+    site.send("posts", posts, site.producer(**{"linger.ms": 100}))
+    before = cpu_seconds(worker)
+    worker.process.send_signal(signal.SIGCONT)
+    while output.written() < expected:  # Asking the worker would cost it time.
+        time.sleep(0.1)
+    return cpu_seconds(worker) - before
 
 
 def peak_megabytes(service):

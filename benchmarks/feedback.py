@@ -15,6 +15,7 @@ from benchmarks.common import (
     cpu_seconds,
     labelled,
     new_site,
+    peak_megabytes,
     percent,
     row,
     servers,
@@ -227,7 +228,7 @@ def speed(data, _):
             return predictions, len(batch) / (sum(map(cpu_seconds, workers)) - before)
 
         def rates():
-            return [max(classify(load)[1] for _ in range(2)) for load in loads.values()]
+            return [max(classify(load)[1] for _ in range(4)) for load in loads.values()]
 
         empty = rates()
         site.send("feedback", feedback)
@@ -242,10 +243,21 @@ def speed(data, _):
         print(f"\nTexts with differing scores: {len(results) - len({p['text'] for p in copies})}")
 
 
+def restart(data, _):
+    """With no Redis, so the worker learns it all from the topic."""
+    posts = labelled(data / "everyday/train.csv") + labelled(data / "goemotions/train.tsv")
+    with servers() as (kafka, _), new_site(kafka) as site:
+        site.send("feedback", [as_feedback(str(n), post) for n, post in enumerate(posts[:50_000])])
+        start = time.monotonic()
+        worker = site.start("worker").ready()
+        table("A worker's start with 50,000 labels", "Seconds until ready", "Peak MB")
+        row("No Redis", f"{time.monotonic() - start:.0f}", f"{peak_megabytes(worker):.0f}")
+
+
 def main():
     options = arguments(__doc__, only="")
     model = Classifier.load(threads=1)
-    for part in (reach, another_domain, harm, selection, tags, speed):
+    for part in (reach, another_domain, harm, selection, tags, speed, restart):
         if not options.only or part.__name__ in options.only.split(","):
             part(options.data, model)
 

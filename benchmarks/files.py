@@ -1,6 +1,7 @@
 """`emostream classify` on each file format beside the worker, and its peak memory on a large file.
 
-Rates are posts per CPU-second on one thread, less the time that the command takes to start.
+Rates are posts per CPU-second on one thread, at the best of three runs, less the time that the
+command takes to start.
 """
 
 import csv
@@ -8,6 +9,7 @@ import json
 import os
 import subprocess
 import time
+from functools import partial
 from types import SimpleNamespace
 
 import openpyxl
@@ -29,7 +31,10 @@ from benchmarks.common import (
 from benchmarks.speed import through_kafka
 from emostream.sources.opening import zstd
 from tests.support.posts import write_jsonl
+from tests.support.schema_registry import SchemaRegistry
 from tests.support.site import COMMAND
+
+ROUNDS = 3
 
 
 def write_csv(path, posts, encoding="utf-8"):
@@ -69,9 +74,9 @@ def classifying(path):
 
 
 def seconds_to_classify(path):
-    _, status, usage = os.wait4(classifying(path).pid, 0)
-    assert status == 0
-    return usage.ru_utime + usage.ru_stime
+    runs = [os.wait4(classifying(path).pid, 0) for _ in range(ROUNDS)]
+    assert all(status == 0 for _, status, _ in runs)
+    return min(usage.ru_utime + usage.ru_stime for _, _, usage in runs)
 
 
 def megabytes_to_classify(path):
@@ -85,10 +90,21 @@ def megabytes_to_classify(path):
 
 
 def formats(posts, folder):
-    with servers() as (kafka, redis):
-        worker_rate = len(posts) / through_kafka(kafka, redis, posts)[0]
     table(f"{len(posts):,} posts", "Posts/s", "Of the worker's", "Reading a post", "Start")
-    row("The worker", f"{worker_rate:,.0f}", "1.00", "", "")
+    with servers() as (kafka, redis), SchemaRegistry() as registry:
+
+        def kafka_rate(encode):
+            runs = (
+                through_kafka(kafka, redis, posts, encode, schema_registry_url=registry.url)
+                for _ in range(ROUNDS)
+            )
+            return len(posts) / min(seconds for seconds, _ in runs)
+
+        worker_rate = kafka_rate(json.dumps)
+        row("The worker, JSON", f"{worker_rate:,.0f}", "1.00", "", "")
+        for kind in ("Avro", "Protobuf"):
+            rate = kafka_rate(partial(registry.encode, kind.lower()))
+            row(f"The worker, {kind}", f"{rate:,.0f}", f"{rate / worker_rate:.2f}", "", "")
     for name, write in WRITERS.items():
         write(path := folder / name, posts[:1])
         start = seconds_to_classify(path)

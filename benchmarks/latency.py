@@ -20,14 +20,12 @@ from benchmarks.common import (
     machine,
     new_site,
     peak_megabytes,
-    percent,
     row,
     servers,
     table,
     texts_of,
 )
-from emostream import Classifier
-from emostream.trainer.evaluation.scoring import scores
+from benchmarks.speed import other_languages
 from tests.support.posts import jargon
 from tests.support.servers import wait_until
 from tests.support.site import emostream
@@ -88,18 +86,14 @@ def agreement(site, workers, path):
     streamed = {p["id"]: p["labels"] for p in site.subscribe("emotions").count(len(posts))}
     direct = [json.loads(line) for line in emostream("classify", path).stdout.split("\n")[:-1]]
     same = sum(streamed[prediction["id"]] == prediction["labels"] for prediction in direct)
-    classifier = Classifier.load()
-    said = np.array([[x in streamed[p["id"]] for x in classifier.labels] for p in direct])
-    found = scores(classifier.label_matrix([post.labels for post in posts]), said)
-    f1 = f"micro F1 {percent(found['micro_f1'])}, macro F1 {percent(found['macro_f1'])}"
-    row("GoEmotions test through two workers", f"{same:,} of {len(posts):,} as `classify`; {f1}")
+    row("GoEmotions test through two workers", f"{same:,} of {len(posts):,} as `classify`")
     waits = []
-    for count, lesson in enumerate(jargon(20), 1):
+    for count, feedback in enumerate(jargon(20), 1):
         start = time.monotonic()
-        site.send("feedback", [lesson])
+        site.send("feedback", [feedback])
         wait_until(lambda n=count: all(w.metric("emostream_table_feedback") == n for w in workers))
         waits.append(time.monotonic() - start)
-    row("Feedback reaches both workers", f"{max(waits):.1f} s at worst, of 20")
+    row("Feedback reaches both workers", f"{waits[0]:.1f} s, then {max(waits[1:]):.1f} s at worst")
 
 
 def show_delays(name, found):
@@ -154,15 +148,14 @@ def main():
             time.sleep(20)
             row("An idle worker", f"{(cpu_seconds(worker) - before) / 20:.1%} of a core")
         with new_site(kafka, partitions=8, redis_url=redis.url) as site:
-            site.send(
-                "posts", numbered(texts, options.backlog), site.producer(**{"linger.ms": 100})
-            )
+            posts = numbered(other_languages(options.data) + texts, options.backlog)
+            site.send("posts", posts, site.producer(**{"linger.ms": 100}))
             worker = site.start("worker").ready()
             sizes = []
             while worker.metric("emostream_posts_total") < options.backlog / 10:
                 time.sleep(2)
                 sizes.append(psutil.Process(worker.process.pid).memory_info().rss / 1e6)
-            backlog = f"Memory, over the first tenth of a backlog of {options.backlog:,}"
+            backlog = f"Memory, over a tenth of a backlog of {options.backlog:,}, in 16 languages"
             row(backlog, f"peak {peak_megabytes(worker):.0f} MB; {sizes[1]:.0f} to {sizes[-1]:.0f}")
             start = time.monotonic()
             worker.stop()

@@ -9,7 +9,6 @@ import json
 import resource
 import subprocess
 import sys
-import time
 from collections import defaultdict
 from statistics import median
 
@@ -18,12 +17,12 @@ from benchmarks.common import (
     GOEMOTIONS_TEST,
     REDDIT,
     arguments,
-    cpu_seconds,
     distinct,
     machine,
     new_site,
     row,
     scratch,
+    seconds_to_drain,
     servers,
     table,
     texts_of,
@@ -48,20 +47,14 @@ json.dump([time.process_time() - start, [p.labels for p in predictions]], sys.st
 """
 
 
-def through_kafka(kafka, redis, posts):
-    """The worker's CPU time, all threads, from the first post to the last confirmed output."""
-    with new_site(kafka, redis_url=redis.url) as site:
+def through_kafka(kafka, redis, posts, encode=json.dumps, **settings):
+    with new_site(kafka, redis_url=redis.url, **settings) as site:
         worker = site.start("worker").ready()
         output = site.subscribe("emotions")
-        site.send("posts", [{"id": text, "text": text} for text in WARM_UP])
+        site.send("posts", [encode({"id": text, "text": text}) for text in WARM_UP])
         output.count(len(WARM_UP))
-        before = cpu_seconds(worker)
-        site.send("posts", posts, site.producer(**{"linger.ms": 100}))
-        while len(output.values) < len(WARM_UP) + len(posts):
-            time.sleep(0.1)
-            output.poll(0)
-        seconds = cpu_seconds(worker) - before
-        labels = {prediction["id"]: prediction["labels"] for prediction in output.values}
+        seconds = seconds_to_drain(site, worker, [(p["id"], encode(p)) for p in posts])
+        labels = {prediction["id"]: prediction["labels"] for prediction in output.everything()}
         return seconds, [labels[post["id"]] for post in posts]
 
 
@@ -107,10 +100,13 @@ def measure(name, texts, loops, kafka, redis, rounds):
         for interface, (seconds, labels) in runs.items():
             assert labels == runs["Python"][1], f"{interface} gives other labels"
             rates[f"emostream, {interface}"].append(len(texts) / seconds)
-    table(f"{name}, {len(texts):,} posts", "Posts/s", "Ratio")
-    first = median(next(iter(rates.values())))
+    table(f"{name}, {len(texts):,} posts", "Posts/s", "Ratio", "Best round", "Ratio")
+    first = next(iter(rates.values()))
     for what, measured in rates.items():
-        row(what, f"{median(measured):,.0f}", f"{median(measured) / first:.2f}")
+        cells = [
+            (f"{of(measured):,.0f}", f"{of(measured) / of(first):.2f}") for of in (median, max)
+        ]
+        row(what, *cells[0], *cells[1])
 
 
 def other_languages(data):
@@ -126,7 +122,7 @@ def other_languages(data):
 
 
 def main():
-    options = arguments(__doc__, rounds=3, sets="goemotions,reddit,languages", roberta="no")
+    options = arguments(__doc__, rounds=7, sets="goemotions,reddit,languages", roberta="no")
     english = {"`all-MiniLM-L6-v2`": peers.minilm_loop}
     if options.roberta == "yes":
         english["`roberta-base`"] = peers.roberta_loop
