@@ -9,8 +9,8 @@ from aiokafka import TopicPartition
 
 from emostream.stream.group_reader import Fetch, Offsets
 
-BATCH_SECONDS = 0.5
-"""Batches are sized to take about this long, so that stopping and rebalancing are prompt."""
+BATCH_SECONDS = 1.0
+"""Long enough to fill inference's batches of each length, and short enough for a prompt stop."""
 MAX_BATCH = 4096
 _MIN_BATCH = 8
 _FIRST_BATCH = 128
