@@ -12,12 +12,12 @@ from benchmarks.common import (
     GOEMOTIONS_TEST,
     REDDIT,
     arguments,
-    cpu_seconds,
     labelled,
     new_site,
     peak_megabytes,
     percent,
     row,
+    seconds_to_drain,
     servers,
     table,
     texts_of,
@@ -30,6 +30,7 @@ from emostream.trainer.evaluation.scoring import marks, scores
 from tests.support.servers import wait_until
 
 EMOTIONS = [at for at, label in enumerate(EKMAN) if label != NEUTRAL]
+ROUNDS = 7
 STEP = 8
 """Posts that are scored, and then learned, at a time."""
 
@@ -208,37 +209,34 @@ def tags(data, model):
 
 
 def speed(data, _):
-    """Two real workers on one topic: first with no feedback, and then with the memory full."""
+    """A worker with no feedback and one with its memory full take turns, and then one joins it."""
     taught = labelled(data / "everyday/train.csv")[: REMEMBERED + 2000]
     feedback = [
         as_feedback(str(n), p, sampled=True, tags={f"tag {n % 4}": "help" in p.text})
         for n, p in enumerate(taught)
     ]
-    loads = {"GoEmotions": texts(labelled(data / "goemotions/train.tsv"))[:20_000]}
+    loads = {"GoEmotions": texts(labelled(data / "goemotions/train.tsv"))[:35_000]}
     loads["Reddit"] = texts_of(data / REDDIT)
-    with servers() as (kafka, _), new_site(kafka, threads=1) as site:
-        workers = [site.start("worker").ready() for _ in range(2)]
-        output, sent = site.subscribe("emotions"), 0
-
-        def classify(batch):
-            nonlocal sent
-            before, sent = sum(map(cpu_seconds, workers)), sent + len(batch)
-            site.send("posts", [{"text": text} for text in batch])
-            predictions = output.count(sent)[-len(batch) :]
-            return predictions, len(batch) / (sum(map(cpu_seconds, workers)) - before)
-
-        def rates():
-            return [max(classify(load)[1] for _ in range(4)) for load in loads.values()]
-
-        empty = rates()
-        site.send("feedback", feedback)
-        for worker in workers:
-            wait_until(lambda w=worker: f"table_feedback {len(taught)}" in w.get("/metrics")[1])
+    with servers() as (kafka, _), new_site(kafka) as empty, new_site(kafka) as full:
+        full.send("feedback", feedback)
+        workers = {site: site.start("worker").ready() for site in (empty, full)}
         time.sleep(15)  # For the scores before and after, which are computed in the background.
         table("Posts a CPU-second, in a worker", "No feedback", "Memory full, 4 tags", "Kept, %")
-        for name, without, full in zip(loads, empty, rates(), strict=True):
-            row(name, f"{without:,.0f}", f"{full:,.0f}", percent(full / without))
-        copies, _ = classify([text for text in set(loads["Reddit"][:200]) for _ in range(16)])
+        for name, load in loads.items():
+            parts = [[{"text": text} for text in load[at::ROUNDS]] for at in range(ROUNDS)]
+            rates = [
+                [len(part) / seconds_to_drain(*place, part) for place in workers.items()]
+                for part in parts
+            ]
+            kept = np.median([after / before for before, after in rates])
+            row(name, *(f"{rate:,.0f}" for rate in np.median(rates, 0)), percent(kept))
+        second = full.start("worker").ready()
+        wait_until(lambda: '.posts"' in second.get("/metrics")[1])
+        output, repeated = full.subscribe("emotions"), set(loads["Reddit"][:200])
+        before = len(output.everything())
+        full.send("posts", [{"id": f"{n}", "text": t} for n in range(16) for t in repeated])
+        copies = output.count(before + 16 * len(repeated))[before:]
+        assert second.metric("emostream_posts_total")
         results = {(p["text"], str(p["scores"]), str(p["tags"])) for p in copies}
         print(f"\nTexts with differing scores: {len(results) - len({p['text'] for p in copies})}")
 

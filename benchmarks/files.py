@@ -28,7 +28,7 @@ from benchmarks.common import (
     table,
     texts_of,
 )
-from benchmarks.speed import through_kafka
+from benchmarks.speed import WARM_UP, through_kafka
 from emostream.sources.opening import zstd
 from tests.support.posts import write_jsonl
 from tests.support.schema_registry import SchemaRegistry
@@ -105,14 +105,15 @@ def formats(posts, folder):
         for kind in ("Avro", "Protobuf"):
             rate = kafka_rate(partial(registry.encode, kind.lower()))
             row(f"The worker, {kind}", f"{rate:,.0f}", f"{rate / worker_rate:.2f}", "", "")
+    warm_up = [as_post(-number, text) for number, text in enumerate(WARM_UP, 1)]
     for name, write in WRITERS.items():
-        write(path := folder / name, posts[:1])
+        write(path := folder / name, warm_up)
         start = seconds_to_classify(path)
         list(FILES.read_events(path))  # Imports the format's library before the clock starts.
-        write(path, posts)
-        rate = (len(posts) - 1) / (seconds_to_classify(path) - start)
+        write(path, warm_up + posts)
+        rate = len(posts) / (seconds_to_classify(path) - start)
         before = time.process_time()
-        assert sum(1 for _ in FILES.read_events(path)) == len(posts)
+        assert sum(1 for _ in FILES.read_events(path)) == len(warm_up + posts)
         reading = f"{1e6 * (time.process_time() - before) / len(posts):.1f} µs"
         row(f"`{name}`", f"{rate:,.0f}", f"{rate / worker_rate:.2f}", reading, f"{start:.2f} s")
 
