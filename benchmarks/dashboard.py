@@ -93,6 +93,8 @@ def fill(folder, topic, source, posts):
         writer = PostWriter(db, WEEK)
         writer.append(batch)
         writer.seal()
+        # Or the first live post would look like a model swap.
+        db.insert("INSERT INTO models", [(post["model"], start, start, 0)])
     [first], postings_end = segments(db), db.value("SELECT max(id) + 1 FROM postings")
     is_repost = np.arange(first.size) % 10 == 0
     for copy in range(1, copies):
@@ -193,7 +195,9 @@ def main(data, posts, backlog, groups):
         row("From a restart to following live", f"{seconds:.1f} s ({starting:.1f} s of CPU)")
         rates = f"{backlog / max(with_backlog - seconds, 0.1):,.0f} a second"
         row(f"A backlog of {backlog:,}", f"{rates} ({backlog / following:,.0f} a CPU-second)")
-        row("Peak memory", f"{max(peak, peak_megabytes(client.service)):.0f} MB")
+        row(
+            "Peak memory", f"{peak:.0f} MB in the views, {peak_megabytes(client.service):.0f} after"
+        )
 
 
 if __name__ == "__main__":
