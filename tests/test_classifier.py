@@ -38,7 +38,7 @@ def test_distress_at_the_end_of_a_long_post_counts(classifier):
     filler = "The council met on Tuesday and went through the agenda. "
     within, beyond = classifier.classify([filler * n + "I am terrified." for n in (44, 60)])
     assert "fear" in within.labels and not within.truncated
-    assert beyond.truncated
+    assert within.scores["neutral"] < 0.5 and beyond.truncated
 
 
 def test_a_missing_value_is_empty_and_a_table_is_refused(classifier):

@@ -74,6 +74,12 @@ def test_the_multilingual_trunk_is_loaded_when_first_needed(classifier):
     assert classifier.ensembles[1].is_loaded and prediction.lang == "pt"
 
 
+def test_a_mixed_or_doubtful_post_goes_to_the_multilingual_trunk(classifier):
+    texts = ["We lost everything", "grabe ang baha dito, so scared", "so sad #地震", "socorro"]
+    routes = classifier.route([Post(text, lang="en") for text in texts]).routes
+    assert [(route.ensemble, route.rows) for route in routes] == [(0, [0]), (1, [1, 2, 3])]
+
+
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_each_language_is_read_far_better_than_by_saying_yes_to_everything(classifier, language):
     report = evaluate_model(classifier, written_posts()[language])

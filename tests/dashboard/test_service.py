@@ -238,7 +238,8 @@ def test_while_kafka_is_away_a_correction_is_refused_and_stays_unsent(running, k
 def test_other_sites_can_neither_read_nor_write(client):
     feedback = {"id": "refused", "text": "a", "labels": ["joy"]}
     assert client.request("/api/posts", Host="other.example")[0] == 403
-    assert client.request("/api/export", Sec_Fetch_Site="cross-site")[0] == 403
+    for relation in ("cross-site", "same-site"):  # The second is another port on this host.
+        assert client.request("/api/export", Sec_Fetch_Site=relation)[0] == 403
     assert client.request("/api/feedback", feedback, Origin="http://other.example")[0] == 403
     assert client.request("/api/feedback", feedback, Content_Type="text/plain")[0] == 415
     assert client.request("/api/feedback", feedback | {"labels": ["x"]})[0] == 400

@@ -110,6 +110,15 @@ def test_a_text_takes_the_labels_of_its_own_group_before_those_of_others(model):
     assert found == [["fear"], ["joy"], ["joy"]]
 
 
+def test_a_prediction_says_when_feedback_only_took_a_label_away(model):
+    text = "I am so sad and so scared"
+    own = model.classify([text])[0].labels
+    assert own == ["fear", "sadness"]
+    model.learn([text], [["fear"]])
+    [prediction] = model.classify([text])
+    assert (prediction.labels, prediction.uncalibrated) == (["fear"], own)
+
+
 def test_a_tag_is_learned_and_leaves_the_emotions_alone(model):
     before = said(model, UNSEEN)
     virus = reports("virus", 100)
