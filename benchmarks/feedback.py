@@ -30,7 +30,7 @@ from emostream.trainer.evaluation.scoring import marks, scores
 from tests.support.servers import wait_until
 
 EMOTIONS = [at for at, label in enumerate(EKMAN) if label != NEUTRAL]
-ROUNDS = 7
+ROUNDS = 15
 STEP = 8
 """Posts that are scored, and then learned, at a time."""
 

@@ -24,6 +24,11 @@ CMD ["worker"]
 
 # The GPU worker and the trainer.
 FROM runtime AS full
+# On a GPU, torch hands some operations to Triton, which compiles a launcher for each.
+USER root
+RUN apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev \
+    && rm -rf /var/lib/apt/lists/*
+USER 10001
 COPY --from=build-full /opt/venv /opt/venv
 
 # The CPU worker and the dashboard: no torch.
