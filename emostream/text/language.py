@@ -5,6 +5,7 @@ script and the words decide what is English, and fastText only names the other l
 """
 
 import re
+import unicodedata
 from collections.abc import Collection
 from functools import cache, lru_cache
 from importlib.util import find_spec
@@ -88,7 +89,8 @@ def identify(text: str, declared: str | None = None) -> Language:
     if verdict := _verdict_by_words(tally):
         return verdict
     counts = _counts(tally)
-    sample = MENTION.sub(" ", LINK.sub(" ", " ".join(words))).replace("#", " ").lower()
+    composed = unicodedata.normalize("NFC", " ".join(words))  # fastText knows no loose accents.
+    sample = MENTION.sub(" ", LINK.sub(" ", composed)).replace("#", " ").lower()
     tag = (declared or "").strip().lower().replace("_", "-").partition("-")[0]
     if counts.known_script or 2 * counts.other_script > sum(counts):
         return _by_script(sample, counts, tag)

@@ -1,3 +1,5 @@
+import unicodedata
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -75,3 +77,8 @@ def test_another_language_is_surely_none_of_them(text):
 @given(st.text() | st.text("abdeilnos \ud83d\n"), st.sampled_from(TAGS))
 def test_a_tag_alone_never_blocks_a_post(text, tag):
     assert identify(text, tag).may_be_among(LANGUAGES) == identify(text).may_be_among(LANGUAGES)
+
+
+@pytest.mark.parametrize("text", ["qué alegría", "çok üzgünüm", "ça m'énerve", "너무 무서워요"])
+def test_accents_that_are_saved_apart_from_their_letters_change_nothing(text):
+    assert identify(unicodedata.normalize("NFD", text)) == identify(text)
