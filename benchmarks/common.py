@@ -5,7 +5,7 @@ import platform
 import re
 import signal
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -76,15 +76,15 @@ def seconds_to_drain(site, worker, posts):
     It is paused while they are sent: a busy neighbouring core can slow it by a third, and the
     loops that it is compared with run alone.
     """
-    output = site.subscribe("emotions")
-    expected = output.written() + len(posts)
-    worker.process.send_signal(signal.SIGSTOP)
-    site.send("posts", posts, site.producer(**{"linger.ms": 100}))
-    before = cpu_seconds(worker)
-    worker.process.send_signal(signal.SIGCONT)
-    while output.written() < expected:  # Asking the worker would cost it time.
-        time.sleep(0.1)
-    return cpu_seconds(worker) - before
+    with closing(site.subscribe("emotions")) as output:  # Or it would fetch in later rounds too.
+        expected = output.written() + len(posts)
+        worker.process.send_signal(signal.SIGSTOP)
+        site.send("posts", posts, site.producer(**{"linger.ms": 100}))
+        before = cpu_seconds(worker)
+        worker.process.send_signal(signal.SIGCONT)
+        while output.written() < expected:  # Asking the worker would cost it time.
+            time.sleep(0.1)
+        return cpu_seconds(worker) - before
 
 
 def peak_megabytes(service):

@@ -51,7 +51,7 @@ class OnnxBackend:
         def run_batch(batch: tuple[IntArray, IntArray]) -> None:
             rows, ids = batch
             [states] = self._trunk.run(["output"], {"input": self._words.vectors(ids)})
-            vectors[rows] = np.add.reduce(states, 1) / ids.shape[1]
+            vectors[rows] = np.add.reduce(states, 1) / ids.shape[1]  # `mean` is twice as slow.
             wanted = chosen[rows]
             for member, count in enumerate(wanted.sum(0).tolist()):
                 if count:
